@@ -1,0 +1,1 @@
+"""The public functions: each checks its input and runs one engine."""

@@ -1,0 +1,56 @@
+"""How kernels are compiled, and the one thread pool that runs them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Leaves out "nnan" and "ninf": NaN marks the pixels to ignore.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function, releasing the GIL.
+
+    Never ``parallel=True``: napari runs parallel numba code too, and numba's fallback threading
+    layer aborts the process when it has two users.
+    """
+    return numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+
+
+def thread_count() -> int:
+    """Threads to use: every core that the process may run on, or ``NAPARI_LDF_THREADS``."""
+    return max(1, int(os.environ.get("NAPARI_LDF_THREADS") or numba.config.NUMBA_NUM_THREADS))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool without its threads.
+    return ThreadPoolExecutor(threads, thread_name_prefix="napari-ldf-kernel")
+
+
+def parallel_map(task: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Run `task` on every item, on all cores. A task must not call this itself."""
+    items = list(items)
+    threads = thread_count()
+    if threads == 1 or len(items) < 2:
+        return [task(item) for item in items]
+    return list(_pool(threads, os.getpid()).map(task, items))
+
+
+def in_bands(task: Callable[[int, int], R], count: int, pixels: int) -> list[R]:
+    """Run ``task(start, stop)`` over ``range(count)``, cut into one band for each core.
+
+    `pixels` is the size of the whole job: a small one is not worth waking a thread for. The cuts
+    depend on the thread count, so the task's result must not depend on them.
+    """
+    bands = max(1, min(thread_count(), count, pixels // 65_536))
+    cuts = [count * band // bands for band in range(bands + 1)]
+    return parallel_map(lambda cut: task(*cut), pairwise(cuts))

@@ -1,0 +1,2 @@
+name: napari-ldf
+display_name: LDF segmentation

@@ -1,0 +1,145 @@
+"""Every setting of the one-button engine, declared once.
+
+The form, the command-line flags, the saved file and the reference page all come from these fields.
+``None`` means automatic.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+Group = Literal["main", "objects", "advanced", "paper", "image"]
+Spacing = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=2, max_length=3)]
+
+
+def setting(default: Any, title: str, text: str, group: Group, **bounds: Any) -> Any:
+    """Declare a setting with its plain title, one line of help and place in the form."""
+    return Field(
+        default, title=title, description=text, json_schema_extra={"group": group}, **bounds
+    )
+
+
+class SettingsModel(BaseModel):
+    """Frozen, checked settings that unpack with ``**``."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build settings, naming each unknown key or bad value in one ``ValueError``."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise ValueError("; ".join(map(_complaint, error.errors()))) from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with some values changed."""
+        return self.checked(**{**dict(self), **changes})
+
+    def keys(self) -> Iterable[str]:
+        return type(self).model_fields.keys()
+
+    def __getitem__(self, name: str) -> Any:
+        return self.__dict__[name]
+
+
+def _complaint(error: Any) -> str:
+    name = error["loc"][0] if error["loc"] else "settings"
+    if error["type"] == "extra_forbidden":
+        return f"unknown setting {name!r}"
+    return f"bad value {error['input']!r} for {name}: {error['msg'].lower()}"
+
+
+class Settings(SettingsModel):
+    """Settings of `segment`. Lengths are in pixels along the most finely sampled axis."""
+
+    polarity: Literal["auto", "bright", "dark"] = setting(
+        "auto", "Objects are", "Whether objects are brighter or darker than their surroundings.",
+        "main",
+    )  # fmt: skip
+    object_width: float | None = setting(
+        None, "Object width", "How wide the wider objects are, in pixels; anything much wider "
+        "counts as background.", "main", ge=1, le=4096,
+    )  # fmt: skip
+    sensitivity: float = setting(
+        0.5, "Sensitivity", "Higher finds fainter objects; lower keeps only the clear ones.",
+        "main", ge=0, le=1,
+    )  # fmt: skip
+    smoothness: float | None = setting(
+        None, "Smoothness", "Higher gives rounder outlines and fewer specks; lower keeps fine "
+        "detail.", "main", ge=0, le=10,
+    )  # fmt: skip
+    operator: Literal["hueckel", "gmm"] = setting(
+        "hueckel", "Edge model", "How the two grey levels at an edge are measured: by fitting a "
+        "step (hueckel, fast) or two bell curves (gmm).", "main",
+    )  # fmt: skip
+    split: bool = setting(
+        False, "Split touching objects", "Cut touching objects apart at their necks.", "main"
+    )
+    min_size: int = setting(
+        0, "Minimum size", "Drop objects with fewer pixels than this.", "objects", ge=0
+    )
+    fill_holes: bool = setting(False, "Fill holes", "Fill the holes inside objects.", "objects")
+    drop_border: bool = setting(
+        False, "Drop border objects", "Drop objects that touch the image border.", "objects"
+    )
+    spacing: Spacing | None = setting(
+        None, "Pixel size", "The pixel size along each axis, in array order.", "image"
+    )
+    noise: float | None = setting(
+        None, "Noise level", "The noise's standard deviation, in the image's grey values.",
+        "advanced", ge=0,
+    )  # fmt: skip
+    contrast: float | None = setting(
+        None, "Typical contrast", "How far a typical object stands out from its background, in "
+        "the image's grey values.", "advanced", ge=0,
+    )  # fmt: skip
+    intensity_range: tuple[float, float] | None = setting(
+        None, "Grey range", "The lowest and highest grey value that count, bad pixels aside.",
+        "advanced",
+    )  # fmt: skip
+    window: int = setting(
+        11, "Edge window", "Width of the window in which the two grey levels are measured.",
+        "advanced", ge=3, le=51,
+    )  # fmt: skip
+    sigma: float = setting(
+        3.0, "Edge reach", "How far an edge's grey levels spread (the paper's sigma).",
+        "advanced", gt=0, le=100,
+    )  # fmt: skip
+    lambda1: float = setting(
+        1.0, "Background weight", "Higher makes objects grow (the paper's lambda1).",
+        "advanced", gt=0, le=100,
+    )  # fmt: skip
+    lambda2: float = setting(
+        1.0, "Object weight", "Higher makes objects shrink (the paper's lambda2).",
+        "advanced", gt=0, le=100,
+    )  # fmt: skip
+    max_steps: int = setting(
+        2000, "Step limit", "The solver gives up after this many steps.", "advanced",
+        ge=1, le=1_000_000,
+    )  # fmt: skip
+    preset: Literal["default", "paper"] = setting(
+        "default", "Method", "The full model (default), or the method as published (paper).",
+        "paper",
+    )  # fmt: skip
+    solver: Literal["auto", "global", "flow"] = setting(
+        "auto", "Solver", "The best outline overall (global), or the paper's gradient flow. Auto "
+        "takes the flow for the published method only.", "paper",
+    )  # fmt: skip
+    nu: float = setting(
+        0.003 * 255**2, "Length weight", "Cost of outline length in the published method, for "
+        "grey values from 0 to 255 (the paper's nu).", "paper", ge=0, le=65025,
+    )  # fmt: skip
+    mu: float = setting(
+        1.0, "Flow regularity", "Keeps the flow's level set well behaved (the paper's mu).",
+        "paper", ge=0, le=100,
+    )  # fmt: skip
+    epsilon: float = setting(
+        1.0, "Flow softness", "Width of the band in which the flow acts (the paper's epsilon).",
+        "paper", gt=0, le=100,
+    )  # fmt: skip
+    start: float = setting(
+        1.0, "Flow start", "The constant from which the flow's level set starts.",
+        "paper", gt=0, le=100,
+    )  # fmt: skip
