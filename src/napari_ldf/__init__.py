@@ -1,7 +1,19 @@
 """Outline objects in unevenly lit, noisy images, with one button or one click."""
 
+from napari_ldf.api.click import follow, segment_at, segment_at_steps
 from napari_ldf.api.whole import segment, segment_steps
+from napari_ldf.click_settings import ClickSettings
 from napari_ldf.result import Frame, Result
 from napari_ldf.settings import Settings
 
-__all__ = ["Frame", "Result", "Settings", "segment", "segment_steps"]
+__all__ = [
+    "ClickSettings",
+    "Frame",
+    "Result",
+    "Settings",
+    "follow",
+    "segment",
+    "segment_at",
+    "segment_at_steps",
+    "segment_steps",
+]

@@ -1,0 +1,160 @@
+"""Segmenting one object, by pointing at it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_ldf.click_settings import ClickSettings
+from napari_ldf.image import Array, as_array, check_image
+from napari_ldf.result import Frame, Result, finish
+from napari_ldf.snake import engine
+from napari_ldf.snake.prompt import Prompt
+
+Point = Sequence[float]
+
+
+def segment_at(
+    image: Any,
+    point: Point | None,
+    spacing: Sequence[float] | None = None,
+    *,
+    include: Sequence[Point] = (),
+    exclude: Sequence[Point] = (),
+    start: Any = None,
+    taken: Any = None,
+    **settings: Any,
+) -> Result:
+    """Outline the object at a point.
+
+    Parameters
+    ----------
+    image : a 2D or 3D array of any real type, grey or with RGB(A) as its last axis. Of a dask or
+        zarr array, only the chunks near the object are read.
+    point : a point inside the object, in array order. May be None with `start`, or with
+        ``preset="paper"``, which then finds its own seed.
+    spacing : the pixel size along each axis.
+    include, exclude : further points that do, and do not, belong to the object.
+    start : a rough outline of the object, as an (N, 2) array of vertices.
+    taken : an array of the image's shape that is nonzero where the object must not go.
+    **settings : any other field of `ClickSettings`.
+
+    References
+    ----------
+    A. El-Baz, A. Farag, G. Gimel'farb. MGRF controlled stochastic deformable model. 2005.
+
+    Examples
+    --------
+    >>> image = np.tile(np.linspace(0, 100, 64), (64, 1))
+    >>> image[10:25, 10:25] += 40
+    >>> segment_at(image, (15, 15)).count
+    1
+    """
+    return finish(_run(image, point, spacing, include, exclude, start, taken, settings))
+
+
+def segment_at_steps(
+    image: Any,
+    point: Point | None,
+    spacing: Sequence[float] | None = None,
+    *,
+    include: Sequence[Point] = (),
+    exclude: Sequence[Point] = (),
+    start: Any = None,
+    taken: Any = None,
+    **settings: Any,
+) -> Iterator[Frame]:
+    """`segment_at`, frame by frame. The last frame holds the result."""
+    return _run(image, point, spacing, include, exclude, start, taken, settings)
+
+
+def follow(
+    images: Iterable[Any], first: Result, *, taken: Iterable[Any] | None = None
+) -> Iterator[Result]:
+    """Carry a clicked object through the frames or slices that come after its own.
+
+    Yields one result for each of `images`, seeded from the one before, and stops when the object
+    is lost. `taken` gives one array for each image, as in `segment_at`.
+    """
+    previous = first
+    for image in images:
+        if not previous.count:
+            return
+        point = np.argwhere(previous.patch).mean(axis=0) + previous.origin
+        previous = segment_at(image, point, **previous.settings)
+        if previous.count:
+            yield previous
+
+
+def _run(
+    image: Any,
+    point: Point | None,
+    spacing: Sequence[float] | None,
+    include: Sequence[Point],
+    exclude: Sequence[Point],
+    start: Any,
+    taken: Any,
+    settings: dict[str, Any],
+) -> Iterator[Frame]:
+    chosen = ClickSettings.checked(spacing=spacing, **settings)
+    image, shape = check_image(image, chosen.spacing)
+    inside = _check_points([*([] if point is None else [point]), *include], shape)
+    if not len(inside) and start is None and chosen.preset != "paper":
+        raise ValueError('give a point or a start outline; only preset="paper" finds its own seed')
+    outside = _check_points(exclude, shape)
+    prompt = Prompt(
+        image, shape, inside, outside, _check_start(start, shape), _check_taken(taken, shape)
+    )
+    return engine.run(prompt, chosen)
+
+
+def _numbers(values: Any, name: str) -> np.ndarray:
+    try:
+        numbers = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be made of numbers, but is {values!r}") from None
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{name} must be finite, but is {values!r}")
+    return numbers
+
+
+def _check_points(points: Iterable[Point], shape: tuple[int, ...]) -> np.ndarray:
+    """The pixel that holds each point."""
+    pixels = []
+    for point in points:
+        numbers = _numbers(point, "a point")
+        if numbers.shape != (len(shape),):
+            raise ValueError(f"a point needs {len(shape)} coordinates, but got {point!r}")
+        pixel = np.floor(numbers + 0.5)
+        if (pixel < 0).any() or (pixel >= shape).any():
+            raise ValueError(
+                f"the point {tuple(numbers.tolist())} is outside the image, whose shape is {shape}"
+            )
+        pixels.append(pixel)
+    return np.array(pixels, np.int64).reshape(-1, len(shape))
+
+
+def _check_start(start: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+    if start is None:
+        return None
+    if len(shape) != 2:
+        raise ValueError("a start outline needs a 2D image; in a volume, give points")
+    vertices = _numbers(start, "the start outline")
+    if vertices.ndim != 2 or vertices.shape[1] != 2 or len(vertices) < 3:
+        raise ValueError(
+            f"the start outline needs three or more (row, column) vertices, but has shape "
+            f"{vertices.shape}"
+        )
+    return vertices
+
+
+def _check_taken(taken: Any, shape: tuple[int, ...]) -> Array | None:
+    # Not `check_mask`, which would compare every pixel of a huge label image on every click.
+    if taken is None:
+        return None
+    taken = as_array(taken)
+    if taken.dtype.kind not in "biuf":
+        raise ValueError(f"taken is not numeric: its values have type {taken.dtype}")
+    if taken.shape != shape:
+        raise ValueError(f"taken has shape {taken.shape}, but the image has shape {shape}")
+    return taken

@@ -1,0 +1,1 @@
+"""The one-click engine: the MGRF stochastic snake."""
