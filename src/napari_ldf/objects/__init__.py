@@ -1,0 +1,1 @@
+"""From a level set to objects: labels, splits, outlines and measurements."""
