@@ -1,0 +1,118 @@
+"""Score the one-button engine on a data folder, beside the usual threshold recipes.
+
+    python -m benchmarks.accuracy FOLDER [--sets NAME...] [--no-recipes] [--overlays FOLDER]
+
+Only polarity, mask and spacing are given. `benchmarks.datasets` describes the folder.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import imageio.v3 as imageio
+import numpy as np
+from skimage.segmentation import find_boundaries
+
+import napari_ldf
+from benchmarks.datasets import Case, DataSet, load_sets
+from benchmarks.measures import dice, object_f1
+from benchmarks.recipes import RECIPES, bright, distance_watershed
+from benchmarks.tables import markdown
+
+OURS = "napari-ldf"
+DICE, F1, POLARITY = "Dice", "Object F1, split=True", "Automatic polarity right"
+
+
+def score_engine(case: Case, data: DataSet, settings: dict, overlays: Path | None) -> dict:
+    image, truth, mask = case.image, case.truth, case.mask
+    given = {"spacing": data.spacing, "mask": mask, **settings}
+    result = napari_ldf.segment(image, "auto", **given)
+    scores = {POLARITY: float(result.settings.polarity == data.polarity)}
+    if "whole" in data.tasks:
+        result = napari_ldf.segment(image, data.polarity, **given)
+        scores[DICE] = dice(result.labels, truth, mask)
+    if "objects" in data.tasks:
+        result = napari_ldf.segment(image, data.polarity, **{**given, "split": True})
+        scores[F1] = object_f1(result.labels, truth, mask)
+    if overlays:
+        overlays.mkdir(parents=True, exist_ok=True)
+        picture = error_picture(image, result.labels, truth)
+        imageio.imwrite(overlays / f"{data.name}-{case.name}.png", picture)
+    return scores
+
+
+def score_recipe(name: str, case: Case, data: DataSet) -> dict:
+    truth, mask = case.truth, case.mask
+    region = RECIPES[name](bright(case.image, data.polarity), mask)
+    scores = {DICE: dice(region, truth, mask)}
+    if "objects" in data.tasks:
+        scores[F1] = object_f1(distance_watershed(region, data.spacing), truth, mask)
+    return scores
+
+
+def error_picture(image: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Outlines in yellow, extra pixels in red, missed ones in blue; a volume's fullest slice."""
+    if labels.ndim == 3:
+        plane = np.count_nonzero(truth, axis=(1, 2)).argmax()
+        image, labels, truth = image[plane], labels[plane], truth[plane]
+    grey = bright(np.clip(image, *np.percentile(image, (0.5, 99.5))), "bright")
+    picture = np.repeat(255 * grey[..., None], 3, axis=-1)
+    picture[find_boundaries(labels, mode="inner")] = (255, 255, 0)
+    for wrong, colour in ((labels > 0) & (truth == 0), 0), ((labels == 0) & (truth > 0), 2):
+        picture[wrong] = picture[wrong] / 2 + 127 * np.eye(3)[colour]
+    return picture.astype(np.uint8)
+
+
+def table(measure: str, methods: dict[str, dict[str, list[float]]]) -> str:
+    """One row a method, one column a set, and the mean over the sets."""
+    sets = list(methods[OURS])
+    means = {name: [float(np.mean(by_set[s])) for s in sets] for name, by_set in methods.items()}
+    rows = [[name, *values, float(np.mean(values))] for name, values in means.items()]
+    if len(rows) > 1:
+        best = np.max([row[1:] for row in rows[1:]], axis=0)
+        rows.insert(1, ["best recipe", *best.tolist()])
+    return markdown([measure, *sets, "mean"], rows)
+
+
+def setting(text: str) -> tuple[str, object]:
+    name, _, value = text.partition("=")
+    return name, value if value.isalpha() and value not in ("true", "false") else json.loads(value)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="score only these sets")
+    parser.add_argument("--no-recipes", action="store_true", help="skip the recipes (slow)")
+    parser.add_argument("--overlays", type=Path, metavar="FOLDER", help="write error pictures")
+    parser.add_argument("--images", action="store_true", help="list each image's scores too")
+    parser.add_argument(
+        "--set", type=setting, action="append", default=[], metavar="NAME=VALUE",
+        help="give every run this setting, as in operator=gmm",
+    )  # fmt: skip
+    options = parser.parse_args()
+
+    scores = {measure: defaultdict(lambda: defaultdict(list)) for measure in (DICE, F1, POLARITY)}
+    each_image = []
+    for data in load_sets(options.folder, options.sets):
+        for case in data.cases:
+            found = {OURS: score_engine(case, data, dict(options.set), options.overlays)}
+            each_image.append([f"{data.name}/{case.name}", *map(found[OURS].get, scores)])
+            if not options.no_recipes and "whole" in data.tasks:
+                found |= {name: score_recipe(name, case, data) for name in RECIPES}
+            for method, values in found.items():
+                for measure, value in values.items():
+                    scores[measure][method][data.name].append(value)
+
+    if options.images:
+        print(markdown(["Image", *scores], each_image), end="\n\n")
+    for measure, methods in scores.items():
+        if methods:
+            print(table(measure, methods), end="\n\n")
+    right = np.concatenate(list(scores[POLARITY][OURS].values()))
+    print(f"{POLARITY} on {right.sum():.0f} of {right.size} images ({right.mean():.1%}).")
+
+
+if __name__ == "__main__":
+    main()
