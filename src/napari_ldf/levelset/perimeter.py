@@ -5,6 +5,9 @@ from itertools import product
 
 import numpy as np
 
+# Across a coarser axis than this, the weights would vanish in the solver's integers.
+_COARSEST_AXIS = 50
+
 
 @lru_cache(maxsize=64)
 def neighbour_weights(spacing: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -15,6 +18,8 @@ def neighbour_weights(spacing: tuple[float, ...]) -> tuple[np.ndarray, np.ndarra
     volume, so that they compare with a plain sum of the force.
     """
     ndim = len(spacing)
+    finest = min(spacing)
+    sizes = np.minimum(np.divide(spacing, finest), _COARSEST_AXIS)
     steps = np.array(
         [s for s in product((-1, 0, 1), repeat=ndim) if s > (0,) * ndim and np.abs(s).sum() <= 2]
     )
@@ -22,10 +27,10 @@ def neighbour_weights(spacing: tuple[float, ...]) -> tuple[np.ndarray, np.ndarra
     points = np.indices((17,) * ndim).reshape(ndim, -1).T - 8
     lengths = np.linalg.norm(points, axis=1)
     inside = (lengths > 4) & (lengths <= 8)
-    crossings = np.abs(points[inside] / lengths[inside, None] @ (steps * spacing).T)
+    crossings = np.abs(points[inside] / lengths[inside, None] @ (steps * sizes).T)
     while True:
         weights = np.linalg.lstsq(crossings, np.ones(len(crossings)))[0]
-        useful = weights > 0.01 * weights.max()
+        useful = weights > 1e-3 * weights.max()
         if useful.all():
-            return steps, weights
+            return steps, weights / finest
         steps, crossings = steps[useful], crossings[:, useful]

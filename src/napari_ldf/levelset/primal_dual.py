@@ -12,11 +12,16 @@ from napari_ldf.levelset.lanes import SHORTS, load, repeat, scaled, store, total
 
 FORCE, MEMBERSHIP, AHEAD, FLOWS = range(4)
 OFFSET, CAPACITY, RATE, ROUNDING = range(4)
-"""Columns of the table of edges, which has a row for each flow."""
+"""What describes an edge: where the neighbour lies, the bound on its flow, and the dual step."""
 
 FULL = 8191
 IGNORED = -32768
 """The force and the extrapolation of masked pixels and of the padding: no flow reaches them."""
+
+_TIE = 32
+
+Edges = tuple[tuple[int, int, int, int], ...]
+"""A tuple, because the loops over it are then unrolled and its values stay in registers."""
 
 
 @kernel
@@ -26,39 +31,59 @@ def fill(
     scale: float,
     limit: float,
     guess: np.ndarray,
-    trust: float,
+    shifts: tuple[int, int, int],
+    head_start: float,
     row_starts: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Write rows of a 3D force, and a first membership from a guess on a grid up to twice as coarse."""
-    depth, rows, columns = force.shape
-    line = np.empty(2 * columns, np.int16)
+    """Write rows of a 3D force, scaled and clipped, and their first membership.
+
+    That is the `guess`, on a grid ``2 ** shifts`` times coarser, after `head_start` steps of the
+    force alone.
+    """
+    _, rows, columns = force.shape
+    line = np.empty(columns, np.float32)
+    zero, bound = np.float32(0), np.float32(limit)
     for row in range(start, stop):
         z, y = row // rows, row % rows
-        coarse = guess[z * len(guess) // depth, y * guess.shape[1] // rows]
-        if len(coarse) == columns:
+        if row == start or y % (1 << shifts[1]) == 0:
+            coarse = guess[z >> shifts[0], y >> shifts[1]]
             for x in range(columns):
-                line[x] = coarse[x]
-        else:
-            for x in range(len(coarse)):
-                line[2 * x] = line[2 * x + 1] = coarse[x]
-        values = force[z, y]
-        at = np.uint64(row_starts[row])
+                line[x] = coarse[np.uint64(x >> shifts[2])]
+        first = np.uint64(row_starts[row])
         for x in range(columns):
-            value = values[x] * np.float32(scale)
+            value = force[z, y, x] * np.float32(scale)
             known = value == value
-            value = (
-                min(max(value, np.float32(-limit)), np.float32(limit)) if known else np.float32(0)
-            )
-            first = np.float32(line[x]) + np.float32(trust) * value
-            u = np.int16(np.int32(min(max(first, np.float32(0)), np.float32(FULL))))
-            i = at + np.uint64(x)
-            state[FORCE, i] = np.int16(np.int32(np.rint(value))) if known else np.int16(IGNORED)
-            state[MEMBERSHIP, i] = u if known else np.int16(0)
-            state[AHEAD, i] = u if known else np.int16(IGNORED)
-        for field in FORCE, AHEAD:
-            state[field, row_starts[row] + columns : row_starts[row + 1]] = IGNORED
+            value = min(max(value, -bound), bound) if known else zero
+            u = np.int32(min(max(line[x] + np.float32(head_start) * value, zero), np.float32(FULL)))
+            at = first + np.uint64(x)
+            state[FORCE, at] = np.int32(np.rint(value)) if known else np.int32(IGNORED)
+            state[MEMBERSHIP, at] = u if known else np.int32(0)
+            state[AHEAD, at] = u if known else np.int32(IGNORED)
+        for pad in range(row_starts[row] + columns, row_starts[row + 1]):
+            state[FORCE, pad] = state[AHEAD, pad] = IGNORED
+
+
+@kernel
+def mark_sides(state: np.ndarray, sides: np.ndarray, start: int, stop: int) -> None:
+    """Mark the chunks with any sign of object, and those with any sign of background."""
+    size = state.shape[1]
+    for chunk in range(start, stop):
+        force = load(state, FORCE * size + chunk * SHORTS)
+        u = load(state, MEMBERSHIP * size + chunk * SHORTS)
+        sides[0, chunk] = total(max(force, u)) > 0
+        sides[1, chunk] = total(where(force > IGNORED, max(0 - force, FULL - u), 0)) > 0
+
+
+@kernel
+def widen(marks: np.ndarray, shifts: np.ndarray, margin: int) -> np.ndarray:
+    """Spread marks to the chunks that lie `shifts` away, but not into the margins."""
+    wider = np.zeros(marks.size, np.bool_)
+    for shift in shifts:
+        for i in range(marks.size - 2 * margin):
+            wider[np.uint64(margin + i)] |= marks[np.uint64(margin + shift + i)]
+    return wider
 
 
 @kernel
@@ -80,7 +105,7 @@ def cut_layers(chunks: np.ndarray, reach: int) -> np.ndarray:
 @kernel
 def advance(
     state: np.ndarray,
-    edges: np.ndarray,
+    edges: Edges,
     chunks: np.ndarray,
     layers: np.ndarray,
     steps: int,
@@ -104,10 +129,10 @@ def advance(
                     at = chunks[index] * SHORTS
                     here = load(state, AHEAD * size + at)
                     for k in range(len(edges)):
-                        there = load(state, AHEAD * size + at + edges[k, OFFSET])
-                        push = scaled(there - here + edges[k, ROUNDING], edges[k, RATE])
+                        there = load(state, AHEAD * size + at + edges[k][OFFSET])
+                        push = scaled(there - here + edges[k][ROUNDING], edges[k][RATE])
                         flow = load(state, (FLOWS + k) * size + at) + push
-                        flow = min(max(flow, -edges[k, CAPACITY]), edges[k, CAPACITY])
+                        flow = min(max(flow, -edges[k][CAPACITY]), edges[k][CAPACITY])
                         flow = where(min(here, there) > IGNORED, flow, 0)
                         store(state, (FLOWS + k) * size + at, flow)
             if low + first_drift <= layer < high:
@@ -116,7 +141,7 @@ def advance(
                     force = excess = load(state, FORCE * size + at)
                     for k in range(len(edges)):
                         flows = (FLOWS + k) * size + at
-                        excess += load(state, flows) - load(state, flows - edges[k, OFFSET])
+                        excess += load(state, flows) - load(state, flows - edges[k][OFFSET])
                     old = load(state, MEMBERSHIP * size + at)
                     new = min(max(old + excess, 0), FULL)
                     store(state, MEMBERSHIP * size + at, new)
@@ -124,21 +149,19 @@ def advance(
 
 
 @kernel
-def measure_gaps(
-    state: np.ndarray, edges: np.ndarray, chunks: np.ndarray, gaps: np.ndarray
-) -> None:
+def gap_shares(state: np.ndarray, edges: Edges, chunks: np.ndarray, gaps: np.ndarray) -> None:
     """Write each chunk's share of the duality gap between the flows and the cut u > 1/2.
 
     No share is negative, and their sum bounds how far the cut's energy is above the minimum.
     """
     size = state.shape[1]
-    for chunk in chunks:
-        at = chunk * SHORTS
+    for index in range(chunks.size):
+        at = chunks[index] * SHORTS
         force = excess = load(state, FORCE * size + at)
         inside = load(state, MEMBERSHIP * size + at) > FULL // 2
         slack = repeat(np.int16(0))
         for k in range(len(edges)):
-            offset, capacity = edges[k, OFFSET], edges[k, CAPACITY]
+            offset, capacity = edges[k][OFFSET], edges[k][CAPACITY]
             flow = load(state, (FLOWS + k) * size + at)
             excess += flow - load(state, (FLOWS + k) * size + at - offset)
             beside = load(state, MEMBERSHIP * size + at + offset) > FULL // 2
@@ -147,22 +170,12 @@ def measure_gaps(
             )
             slack += where(load(state, FORCE * size + at + offset) > IGNORED, unused, 0)
         slack += max(where(inside, 0 - excess, excess), 0)
-        gaps[chunk] = total(where(force > IGNORED, slack, 0))
-
-
-@kernel
-def mark_occupied(state: np.ndarray, marks: np.ndarray, start: int, stop: int) -> None:
-    """Mark the chunks with any force or membership above zero. Far from them there is no gap."""
-    size = state.shape[1]
-    for chunk in range(start, stop):
-        at = chunk * SHORTS
-        highest = max(load(state, FORCE * size + at), load(state, MEMBERSHIP * size + at))
-        marks[chunk] = total(highest) > 0
+        gaps[index] = total(where(force > IGNORED, slack, 0))
 
 
 @kernel
 def write_level(
-    state: np.ndarray, force: np.ndarray, floor: float, row_starts: np.ndarray, level: np.ndarray
+    state: np.ndarray, floor: float, force: np.ndarray, row_starts: np.ndarray, level: np.ndarray
 ) -> None:
     """The force's size with the cut's sign, for rows of a 2D view."""
     for row in range(len(level)):
@@ -171,3 +184,26 @@ def write_level(
             value = force[row, x]
             size = max(abs(value), np.float32(floor)) if value == value else np.float32(1)
             level[row, x] = size if state[MEMBERSHIP, at + np.uint64(x)] > FULL // 2 else -size
+
+
+@kernel
+def rest(state: np.ndarray, chunks: np.ndarray) -> None:
+    """Drop the extrapolation of chunks that go to sleep, or it would keep pulling on others."""
+    size = state.shape[1]
+    for chunk in chunks:
+        at = chunk * SHORTS
+        force = load(state, FORCE * size + at)
+        store(
+            state,
+            AHEAD * size + at,
+            where(force > IGNORED, load(state, MEMBERSHIP * size + at), force),
+        )
+
+
+@kernel
+def break_ties(state: np.ndarray, chunks: np.ndarray) -> None:
+    """Move memberships off 1/2, where a tied patch would be cut by rounding errors alone."""
+    for chunk in chunks:
+        at = MEMBERSHIP * state.shape[1] + chunk * SHORTS
+        u = load(state, at)
+        store(state, at, where(u > FULL // 2 + _TIE, u, min(u, FULL // 2 - _TIE)))

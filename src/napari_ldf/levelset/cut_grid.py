@@ -1,0 +1,168 @@
+"""One grid of the global solver: its layout in memory, and which parts of it are worked on."""
+
+from collections.abc import Iterator
+from itertools import count, pairwise, product
+
+import numpy as np
+
+from napari_ldf.kernels import in_bands, parallel_map, thread_count
+from napari_ldf.levelset import primal_dual
+from napari_ldf.levelset.lanes import SHORTS, aligned_zeros
+from napari_ldf.levelset.perimeter import neighbour_weights
+from napari_ldf.levelset.primal_dual import AHEAD, FLOWS, FORCE, FULL, IGNORED, MEMBERSHIP, Edges
+
+# The duality gap that a chunk of 32 cells may keep, in cells of outline. It is local, so that one
+# wrong patch cannot hide in a large image.
+_TOLERANCE = 0.5
+# Chunks that slept as soon as they met the tolerance would keep waking each other.
+_SLEEP_BELOW = 0.08
+# Steps in one pass through memory, between two measurements of the gap.
+_ROUND = 8
+# Neighbours that sleep by turns can hand a flow back and forth for ever. So an unsettled chunk
+# stays awake for this share of the rounds so far, and hard regions end up iterated as a whole.
+_WAKEFULNESS = 0.25
+# With this share awake, the few sleepers stir up more work than they save.
+_MOSTLY = 0.6
+# Fewer chunks than this are done sooner than a second thread wakes.
+_CHUNKS_PER_THREAD = 2048
+
+
+class CutGrid:
+    """The primal-dual state for a 3D force (2D has depth one), whose cells have given sizes."""
+
+    def __init__(self, force: np.ndarray, weight: float, sizes: np.ndarray) -> None:
+        self.force, self.weight = force, weight
+        self.steps, self.converged = 0, False
+        _, rows, columns = force.shape
+        # One ignored pixel ends each row and one ignored row each plane, so nothing wraps round.
+        pitch = columns + (columns > 1)
+        self._strides = np.array([(rows + (rows > 1)) * pitch, pitch, 1])
+        axes = [axis for axis in range(3) if force.shape[axis] > 1] or [2]
+        self._edges, unit = _edges(tuple(sizes[axes].tolist()), self._strides[axes])
+        self.scale = unit / weight
+        """What a force of 1 adds to the membership in a step."""
+        self._side_cost = unit / sizes[axes].min()
+        offsets = [sign * edge[0] for edge in self._edges for sign in (-1, 1)]
+        self._shifts = np.array(
+            sorted({(o + d) // SHORTS for o in offsets for d in (0, SHORTS - 1)} | {0})
+        )
+        self._margin = int(self._shifts[-1])
+        starts = self._strides[:2] @ np.indices(force.shape[:2]).reshape(2, -1)
+        starts += self._margin * SHORTS
+        # An odd count keeps the fields from competing for the same cache sets.
+        self._chunks = (int(starts[-1] + columns) // SHORTS + 1 + self._margin) | 1
+        self._row_starts = np.append(starts, self._chunks * SHORTS)
+        fields = FLOWS + len(self._edges)
+        self._state = aligned_zeros(fields * self._chunks * SHORTS, np.int16).reshape(fields, -1)
+        self._state[[FORCE, AHEAD], : starts[0]] = IGNORED
+        self.membership = np.lib.stride_tricks.as_strided(
+            self._state[MEMBERSHIP, starts[0] :], force.shape, 2 * self._strides
+        )
+
+    def start(
+        self, guess: np.ndarray, shifts: tuple[int, ...], head_start: float, scale: float
+    ) -> None:
+        """Load the force at a `scale`, and a membership: see `primal_dual.fill`."""
+        # A force beyond what its edges can carry decides its pixel, so clipping changes no label.
+        limit = 2 * sum(edge[1] for edge in self._edges) + FULL / 8
+        job = self._state, self.force, scale, limit, guess, shifts, head_start, self._row_starts
+        in_bands(
+            lambda *band: primal_dual.fill(*job, *band),
+            self._row_starts.size - 1,
+            self.force.size // 2,
+        )
+
+    def step_everywhere(self) -> None:
+        self._advance(np.arange(self._margin, self._chunks - self._margin), 1)
+
+    def settle(self, max_steps: int) -> Iterator[None]:
+        """Iterate, yielding after each round, until every chunk's gap is within the tolerance."""
+        if self.steps:
+            awake = self._widen(np.ones(self._chunks, bool))
+        else:
+            # With no flow yet, there is a gap only where object and background meet.
+            sides = np.empty((2, self._chunks), bool)
+            in_bands(
+                lambda *band: primal_dual.mark_sides(self._state, sides, *band),
+                self._chunks,
+                self.force.size // 8,
+            )
+            awake = self._widen(sides[0]) & self._widen(sides[1])
+        last_round = np.zeros(self._chunks, np.int32)
+        for done in count(1):
+            self._advance(np.flatnonzero(awake), min(_ROUND, max_steps - self.steps))
+            touched = np.flatnonzero(self._widen(awake))
+            gaps = self._gaps(touched)
+            self.converged = bool(gaps.max(initial=0) <= _TOLERANCE * self._side_cost)
+            if self.converged or self.steps >= max_steps:
+                return
+            yield
+            unsettled = touched[gaps > int(_SLEEP_BELOW * self._side_cost)]
+            primal_dual.break_ties(self._state, unsettled)
+            last_round[unsettled] = done + int(done * _WAKEFULNESS)
+            before, awake = awake, self._widen(last_round >= done)
+            if np.count_nonzero(awake) > _MOSTLY * awake.size:
+                awake = self._widen(np.ones_like(awake))
+            primal_dual.rest(self._state, np.flatnonzero(before > awake))
+
+    def level(self) -> np.ndarray:
+        """The force's size with the cut's sign, whose zero crossing is the force's own."""
+        force = self.force.reshape(-1, self.force.shape[2])
+        level = np.empty(force.shape, np.float32)
+
+        def band(start: int, stop: int) -> None:
+            rows = force[start:stop], self._row_starts[start:stop], level[start:stop]
+            primal_dual.write_level(self._state, 1e-3 * self.weight, *rows)
+
+        in_bands(band, len(force), force.size // 4)
+        return level.reshape(self.force.shape)
+
+    def _widen(self, marks: np.ndarray) -> np.ndarray:
+        return primal_dual.widen(marks, self._shifts, self._margin)
+
+    def _gaps(self, chunks: np.ndarray) -> np.ndarray:
+        gaps = np.empty(chunks.size, np.int32)
+
+        def band(start: int, stop: int) -> None:
+            primal_dual.gap_shares(self._state, self._edges, chunks[start:stop], gaps[start:stop])
+
+        in_bands(band, chunks.size, chunks.size * 8)
+        return gaps
+
+    def _advance(self, chunks: np.ndarray, steps: int) -> None:
+        """Each thread steps a shrinking band of layers, then the seams between them are filled."""
+        self.steps += steps
+        layers = primal_dual.cut_layers(chunks, self._margin)
+        last = layers.size - 1
+        bands = min(thread_count(), last // 2, chunks.size * steps // (_ROUND * _CHUNKS_PER_THREAD))
+        if bands < 2:
+            primal_dual.advance(self._state, self._edges, chunks, layers, steps, 0, last, 0, 0)
+            return
+        cuts = [0]
+        for band in range(1, bands):
+            even = int(np.searchsorted(layers, chunks.size * band // bands))
+            cuts.append(min(max(even, cuts[-1] + 2), last - 2 * (bands - band)))
+        cuts.append(last)
+        at_once = min(stop - start for start, stop in pairwise(cuts)) // 2
+
+        def run(task: tuple[int, ...]) -> None:
+            primal_dual.advance(self._state, self._edges, chunks, layers, *task)
+
+        for done in range(0, steps, at_once):
+            now = min(at_once, steps - done)
+            parallel_map(run, [(now, a, b, int(a > 0), -int(b < last)) for a, b in pairwise(cuts)])
+            parallel_map(run, [(now, cut, cut, -1, 1) for cut in cuts[1:-1]])
+
+
+def _edges(sizes: tuple[float, ...], strides: np.ndarray) -> tuple[Edges, float]:
+    """The edges, and the integer that stands for a perimeter cost of 1."""
+    steps, weights = neighbour_weights(sizes)
+    # The step sizes are the largest stable ones, set by the stiffest checkerboard pattern.
+    patterns = np.array(list(product((0, 1), repeat=len(sizes))))
+    stiffness = 4 * (patterns @ steps.T % 2 @ weights).max()
+    rates = np.rint(65536 * weights / stiffness)
+    table = np.transpose([steps @ strides, FULL * weights / stiffness, rates, 32768 / rates])
+    edges = [tuple(edge) for edge in np.rint(table).astype(int).tolist()]
+    # Dead edges fill up to 4 or 9, because each length is compiled separately.
+    edges += [(0, 0, 0, 0)] * ((4 if len(edges) <= 4 else 9) - len(edges))
+    return tuple(edges), FULL / stiffness
