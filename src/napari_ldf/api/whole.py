@@ -1,10 +1,14 @@
 """Segmenting a whole image."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from napari_ldf.image import check_image, check_mask, read_grey
+import numpy as np
+
+from napari_ldf.image import Array, check_image, check_mask, is_lazy, read_grey
 from napari_ldf.levelset import engine
+from napari_ldf.memory import ENGINE_BYTES, fits_in_memory
 from napari_ldf.result import Frame, Result, finish
 from napari_ldf.settings import Settings
 
@@ -21,7 +25,8 @@ def segment(
 
     Parameters
     ----------
-    image : a 2D or 3D array of any real type, grey or with RGB(A) as its last axis.
+    image : a 2D or 3D array of any real type, grey or with RGB(A) as its last axis. A dask or
+        zarr array, or one too large for memory, is segmented in tiles and gets dask labels.
     polarity : "bright" or "dark" objects, or "auto".
     operator : "hueckel" or "gmm".
     spacing : the pixel size along each axis.
@@ -41,7 +46,12 @@ def segment(
     >>> segment(image).count
     1
     """
-    return finish(segment_steps(image, polarity, operator, spacing, mask, **settings))
+    image, mask, shape, chosen = _checked(image, mask, polarity, operator, spacing, settings)
+    if is_lazy(image) or not fits_in_memory(8 * math.prod(shape)):
+        from napari_ldf import tiles
+
+        return tiles.lazy_result(image, mask, shape, chosen)
+    return finish(_run(image, mask, shape, chosen, None))
 
 
 def segment_steps(
@@ -59,7 +69,23 @@ def segment_steps(
     Give the same `cache`, an empty dict at first, to several runs on one unchanged image and mask,
     and each run reuses the stages that its changed settings do not affect.
     """
+    return _run(*_checked(image, mask, polarity, operator, spacing, settings), cache)
+
+
+def _checked(
+    image: Any, mask: Any, polarity: str, operator: str, spacing: Any, settings: dict[str, Any]
+) -> tuple[Array, Array | None, tuple[int, ...], Settings]:
     chosen = Settings.checked(polarity=polarity, operator=operator, spacing=spacing, **settings)
     image, shape = check_image(image, chosen.spacing)
-    mask = check_mask(mask, shape)
+    return image, check_mask(mask, shape), shape, chosen
+
+
+def _run(
+    image: Array, mask: Array | None, shape: tuple[int, ...], chosen: Settings, cache: Any
+) -> Iterator[Frame]:
+    if is_lazy(image) or not fits_in_memory(ENGINE_BYTES * math.prod(shape)):
+        from napari_ldf import tiles
+
+        return tiles.run(image, mask, shape, chosen)
+    mask = None if mask is None else np.asarray(mask)
     return engine.run(read_grey(image, (slice(None),) * len(shape)), mask, chosen, cache)

@@ -1,0 +1,19 @@
+"""Reading images, writing labels and measurements, and saving settings and clicks."""
+
+from napari_ldf.io.exporting import FORMATS, export
+from napari_ldf.io.layout import Layout, pick_channel
+from napari_ldf.io.reading import READABLE, read, read_layout, read_levels
+from napari_ldf.io.recipes import load_recipe, save_recipe
+
+__all__ = [
+    "FORMATS",
+    "READABLE",
+    "Layout",
+    "export",
+    "load_recipe",
+    "pick_channel",
+    "read",
+    "read_layout",
+    "read_levels",
+    "save_recipe",
+]

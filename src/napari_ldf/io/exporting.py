@@ -1,0 +1,114 @@
+"""Writing labels in every format: the one way out for the widget, Python and the command line."""
+
+import importlib
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_ldf.image import Array
+from napari_ldf.io.atomic import atomic, check_free
+from napari_ldf.io.layout import Layout
+from napari_ldf.io.table import ENCODING, cells, csv_text
+from napari_ldf.objects.measure import check_labels, measure_columns
+
+FORMATS = {
+    "Label TIFF": ".tif",
+    "16-bit PNG": ".png",
+    "OME-Zarr": ".ome.zarr",
+    "NIfTI": ".nii.gz",
+    "ImageJ ROI set": ".zip",
+    "QuPath GeoJSON": ".geojson",
+    "Measurements": ".csv",
+    "Overlay picture": ".overlay.png",
+}
+# Named, not imported: a format's library is loaded only when it is needed.
+_WRITERS = {
+    "tiff.write_tiff": (".tif", ".tiff"),
+    "pictures.write_png": (".png",),
+    "omezarr.write_zarr": (".zarr",),
+    "nifti.write_nifti": (".nii", ".nii.gz"),
+    "regions.write_rois": (".zip",),
+    "regions.write_geojson": (".geojson",),
+}
+
+
+def export(
+    path: str | os.PathLike,
+    labels: Any,
+    layout: Layout | None = None,
+    image: Any = None,
+    overwrite: bool = False,
+) -> None:
+    """Write labels in the format that the suffix names. The file appears whole or not at all.
+
+    Parameters
+    ----------
+    path : ends in .tif, .png, .ome.zarr, .nii, .nii.gz, .zip (ImageJ ROIs), .geojson, .csv
+        (measurements) or .overlay.png.
+    labels : whole numbers, 0 for background; a NumPy, dask or zarr array.
+    layout : the axes and pixel sizes, usually the image's. Without it the axes are the last of
+        T, Z, Y and X.
+    image : one channel of the labels' shape, or RGB; for intensities and for the overlay.
+    overwrite : replace an existing file, instead of raising ``FileExistsError``.
+    """
+    path = Path(path)
+    name = path.name.lower()
+    writer = next((key for key, suffixes in _WRITERS.items() if name.endswith(suffixes)), None)
+    if writer is None and not name.endswith(".csv"):
+        raise ValueError(f"{path.name} must end in one of {' '.join(FORMATS.values())}")
+    check_free(path, overwrite)
+    labels, image = check_labels(labels, image)
+    layout = _named_axes(layout, labels.ndim)
+    if not (writer == "tiff.write_tiff" and layout.axes.endswith("YX")):
+        labels, image, layout = _in_usual_order(labels, image, layout)
+    with atomic(path, overwrite) as draft:
+        if writer is None:
+            columns = measure_columns(labels, image, layout.spacing, layout.unit, layout.axes)
+            draft.write_text(csv_text([columns, *cells(columns)]), ENCODING, newline="")
+        elif name.endswith(".overlay.png"):
+            from napari_ldf.io.overlay import write_overlay
+
+            if image is None:
+                raise ValueError("an overlay picture needs the image as well as the labels")
+            write_overlay(draft, labels, image)
+        else:
+            module, function = writer.split(".")
+            write = getattr(importlib.import_module(f"napari_ldf.io.{module}"), function)
+            write(draft, _narrowed(labels), layout)
+
+
+def _named_axes(layout: Layout | None, ndim: int) -> Layout:
+    layout = Layout("TZYX"[-ndim:]) if layout is None else layout.without("CS")
+    axes = layout.axes
+    for letter in "ZT":  # no format has an axis without a meaning
+        if letter not in axes:
+            axes = axes[::-1].replace("Q", letter, 1)[::-1]
+    if len(axes) != ndim or "Q" in axes:
+        raise ValueError(f"the labels have {ndim} axes, which cannot be written as {axes}")
+    return replace(layout, axes=axes)
+
+
+def _in_usual_order(labels: Array, image: Array, layout: Layout) -> tuple[Array, Array, Layout]:
+    axes = "".join(axis for axis in "TZYX" if axis in layout.axes)
+    order = [layout.axes.index(axis) for axis in axes]
+    if image is not None:
+        image = image.transpose([*order, *range(labels.ndim, image.ndim)])
+    return labels.transpose(order), image, replace(layout, axes=axes)
+
+
+def _narrowed(labels: Array) -> Array:
+    """16 bits where they are enough, because every program opens those; otherwise 32."""
+    if labels.dtype in (bool, np.uint8, np.uint16):
+        return labels.astype(np.uint16, copy=False)
+    if isinstance(labels, np.ndarray):
+        low, high = labels.min(), labels.max()
+    else:
+        import dask
+
+        low, high = dask.compute(labels.min(), labels.max())
+    if low < 0 or high >= 2**32:
+        raise ValueError(f"labels must lie between 0 and {2**32 - 1:,}, not {low} to {high}")
+    return labels.astype(np.uint16 if high < 2**16 else np.uint32, copy=False)

@@ -1,0 +1,106 @@
+"""What an array's axes mean, and how large its pixels are."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_ldf.image import Array
+
+METRES = {
+    "Å": 1e-10, "pm": 1e-12, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0,
+    "inch": 0.0254,
+}  # fmt: skip
+UNIT_NAMES = {
+    "Å": "angstrom", "pm": "picometer", "nm": "nanometer", "µm": "micrometer", "mm": "millimeter",
+    "cm": "centimeter", "m": "meter", "inch": "inch",
+}  # fmt: skip
+_SPELLINGS = {name: unit for unit, name in UNIT_NAMES.items()} | {
+    "um": "µm", "\N{GREEK SMALL LETTER MU}m": "µm", "\\u00b5m": "µm", "micron": "µm",
+    "\\u00c5": "Å", "in": "inch", "inche": "inch",
+}  # fmt: skip
+_COLOURS = ("red", "green", "blue")
+
+
+def unit_symbol(name: str | None) -> str | None:
+    """One spelling for each unit of length; None for no unit. Unknown names are kept."""
+    key = (name or "").strip().lower().replace("metre", "meter").removesuffix("s")
+    return None if key in ("", "pixel", "px", "unknown") else _SPELLINGS.get(key, name)
+
+
+def conversion(unit: str | None, target: str | None) -> float:
+    """The factor that turns lengths in `unit` into `target`; 1 if either is unknown."""
+    return METRES[unit] / METRES[target] if unit in METRES and target in METRES else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The axes and geometry of an array.
+
+    Attributes
+    ----------
+    axes : a letter for each axis: T (time), C (channel), Z, Y, X, S (RGB or RGBA), or Q for a
+        stack whose meaning the file does not give.
+    sizes : the pixel size along Z, Y and X, where known.
+    unit : the unit of `sizes` and `affine`.
+    affine : the 4 x 4 matrix from voxel (x, y, z) to the scanner's RAS coordinates, as in NIfTI.
+    channels : the channels' names.
+    origin : the position of the first pixel along Z, Y and X, as in OME-Zarr.
+    """
+
+    axes: str
+    sizes: Mapping[str, float] = field(default_factory=dict)
+    unit: str | None = None
+    affine: np.ndarray | None = field(default=None, repr=False)
+    channels: tuple[str, ...] = ()
+    origin: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        named = self.axes.replace("Q", "")
+        if not {*"YX"} <= {*named} <= {*"TCZYXS"} or len({*named}) < len(named):
+            raise ValueError(
+                f"the axes {self.axes!r} must hold Y and X, and may hold T, C, Z and S once each"
+            )
+        sizes = {axis: float(size) for axis, size in self.sizes.items() if 0 < size < math.inf}
+        object.__setattr__(self, "sizes", sizes)
+        object.__setattr__(self, "unit", unit_symbol(self.unit) if sizes else None)
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """The pixel size along the Z, Y and X axes, in array order; None unless all are known."""
+        spatial = [axis for axis in self.axes if axis in "ZYX"]
+        known = all(axis in self.sizes for axis in spatial)
+        return tuple(self.sizes[axis] for axis in spatial) if known else None
+
+    def without(self, axes: str) -> "Layout":
+        """The layout of the array that is left when some axes are picked from."""
+        return replace(self, axes="".join(axis for axis in self.axes if axis not in axes))
+
+
+def with_units(sizes: Mapping[str, tuple[float, str | None]]) -> tuple[dict, str | None]:
+    """Bring pixel sizes that each have their own unit to the unit of X."""
+    unit = unit_symbol(sizes["X"][1]) if "X" in sizes else None
+    return {
+        axis: size * conversion(unit_symbol(own), unit) for axis, (size, own) in sizes.items()
+    }, unit
+
+
+def pick_channel(image: Array, layout: Layout, channel: int | str | None) -> tuple[Array, Layout]:
+    """One channel, by name or by number from 0. Colour is kept unless one of its bands is named."""
+    letter = "C" if "C" in layout.axes else "S"
+    if letter not in layout.axes or (letter == "S" and channel is None):
+        return image, layout
+    axis = layout.axes.index(letter)
+    count = image.shape[axis] if letter == "C" else 3
+    names = _COLOURS if letter == "S" else (*layout.channels, *[""] * count)[:count]
+    wanted = str(channel).casefold()
+    found = [n for n in range(count) if str(n) == wanted]
+    found = found or [n for n, name in enumerate(names) if name.casefold() == wanted]
+    if count == 1 and letter == "C":
+        found = [0]
+    elif channel is None or len(found) != 1:
+        listing = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names))
+        problem = f"{count} channels" if channel is None else f"no single channel {channel!r}"
+        raise ValueError(f"the image has {problem}; choose one with --channel: {listing}")
+    return image[(slice(None),) * axis + (found[0],)], layout.without(letter)

@@ -1,0 +1,52 @@
+"""NIfTI, through nibabel, which keeps any affine as it is."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from napari_ldf.image import Array
+from napari_ldf.io.layout import METRES, Layout, conversion
+from napari_ldf.io.source import Source, check_fits, optional
+
+_UNITS = {"m": "meter", "mm": "mm", "µm": "micron"}
+
+
+def open_nifti(path: Path, series: int | None) -> Source:
+    file = optional("nibabel", "medical").load(path, mmap=False)
+    stored = file.get_data_dtype()
+    # The file's first axis varies fastest, so reversed axes give a C-ordered (t, z, y, x).
+    axes = "XYZTCQQ"[: len(file.shape)][::-1]
+    bands = (len(stored.names),) if stored.names else ()
+    sizes = dict(zip("XYZ", map(_decimal, file.header.get_zooms()), strict=False))
+    layout = Layout(axes + "S" * len(bands), sizes, file.header.get_xyzt_units()[0], file.affine)
+
+    def levels() -> list[Array]:
+        check_fits(math.prod(file.shape) * (stored.itemsize if file.dataobj.slope == 1 else 8))
+        pixels = np.asanyarray(file.dataobj).T
+        return [np.stack([pixels[name] for name in stored.names], -1) if bands else pixels]
+
+    return Source(file.shape[::-1] + bands, layout, levels)
+
+
+def _decimal(size: np.float32) -> float:
+    """The number that was meant: 2.2, not its nearest 32-bit float."""
+    return float(str(size))
+
+
+def write_nifti(path: Path, labels: Array, layout: Layout) -> None:
+    nibabel = optional("nibabel", "medical")
+    unit = layout.unit if layout.unit in _UNITS or layout.unit not in METRES else "µm"
+    sizes = np.array([layout.sizes.get(axis, 1.0) for axis in "XYZ"])
+    affine = np.diag([*sizes, 1.0]) if layout.affine is None else np.array(layout.affine, float)
+    affine[:3] *= conversion(layout.unit, unit)
+    pixels = np.asarray(labels)
+    if layout.axes == "TYX":
+        pixels = pixels[:, None]  # time is always the fourth axis
+    kind = nibabel.Nifti1Image if max(pixels.shape) < 2**15 else nibabel.Nifti2Image
+    file = kind(pixels.T, affine, dtype=pixels.dtype)
+    file.set_qform(affine, "scanner")
+    file.set_sform(affine, "scanner")
+    file.header.set_xyzt_units(_UNITS.get(unit or "", "unknown"))
+    file.header.set_intent("label")
+    nibabel.save(file, path)

@@ -1,0 +1,75 @@
+"""PNG, JPEG and BMP, through Pillow."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+
+from napari_ldf.image import Array
+from napari_ldf.io.layout import METRES, Layout, conversion
+from napari_ldf.io.source import Picture, Source
+
+# For each EXIF orientation: whether to swap rows and columns, and then each axis's direction.
+_TURNS = {
+    2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1), 5: (True, 1, 1),
+    6: (True, 1, -1), 7: (True, -1, -1), 8: (True, -1, 1),
+}  # fmt: skip
+
+
+def _open(path: Path) -> ImageFile.ImageFile:
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            return Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF", "WEBP"))
+    except Image.DecompressionBombError:
+        raise ValueError("it has too many pixels for its format; save it as a TIFF") from None
+
+
+def open_picture(path: Path, series: int | None) -> Source:
+    with _open(path) as picture:
+        if picture.format in ("PNG", "TIFF") and getattr(picture, "n_frames", 1) > 1:
+            raise ValueError("it holds several frames; save them as a TIFF, named .tif")
+        mode = "RGB" if picture.mode in ("P", "CMYK", "YCbCr") else picture.mode
+        bands = Image.getmodebands(mode)
+        shape = (picture.height, picture.width, bands)[: 2 + (bands > 1)]
+        # Pillow keeps only the upper 8 bits of 16-bit colour.
+        deep = picture.format == "PNG" and bands > 1 and "16" in str(picture.tile[0][3])
+    layout = (
+        Layout("YXC", channels=("grey", "alpha")) if bands == 2 else Layout("YXS"[: len(shape)])
+    )
+    turn: list[int] = []
+
+    def levels() -> list[Array]:
+        with _open(path) as picture:
+            turn.append(picture.getexif().get(ExifTags.Base.Orientation, 1))
+            if deep:
+                import imagecodecs
+
+                return [imagecodecs.png_decode(path.read_bytes())]
+            with warnings.catch_warnings(action="ignore"):  # of the transparency that is dropped
+                return [np.asarray(picture if picture.mode == mode else picture.convert(mode))]
+
+    return Source(shape, layout, levels, partial(_as_meant, turn=turn))
+
+
+def _as_meant(pixels: np.ndarray, layout: Layout, turn: list[int]) -> Picture:
+    if pixels.ndim == 3 and pixels.shape[-1] == 2:
+        pixels, layout = pixels[..., 0], replace(layout, axes="YX", channels=())
+    swap, down, across = _TURNS.get(turn[0], (False, 1, 1))
+    return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across], layout
+
+
+def write_png(path: Path, labels: Array, layout: Layout) -> None:
+    if labels.size != labels.shape[-2] * labels.shape[-1]:
+        raise ValueError("a PNG holds one 2D plane; export a stack as .tif")
+    if labels.dtype != np.uint16:
+        raise ValueError("a PNG holds labels up to 65,535; export these as .tif")
+    options = {}
+    if layout.unit in METRES and (spacing := layout.without("Z").spacing):
+        dpi = [conversion("inch", layout.unit) / size for size in spacing[::-1]]
+        if max(dpi) / METRES["inch"] < 2**31:  # the file counts pixels per metre in 32 bits
+            options["dpi"] = dpi
+    plane = np.asarray(labels).reshape(labels.shape[-2:])
+    Image.fromarray(plane).save(path, "PNG", compress_level=3, **options)

@@ -1,0 +1,112 @@
+"""Reading an image file, whatever its format."""
+
+import importlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_ldf.image import Array
+from napari_ldf.io.atomic import is_zarr
+from napari_ldf.io.layout import Layout
+from napari_ldf.io.source import Picture, Source
+
+# Named, not imported: a format's library is loaded only when one of its files is opened.
+_READERS = {
+    "tiff.open_tiff": (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".qptiff"),
+    "pictures.open_picture": (".png", ".jpg", ".jpeg", ".bmp"),
+    "omezarr.open_zarr": (".zarr",),
+    "nifti.open_nifti": (".nii", ".nii.gz"),
+    "itk.open_nrrd": (".nrrd", ".nhdr"),
+    "itk.open_dicom": (".dcm", ".dicom", ".ima"),
+}
+READABLE = tuple(suffix for suffixes in _READERS.values() for suffix in suffixes)
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether a file is DICOM, which scanners often save without a suffix."""
+    if path.name.lower().endswith(READABLE):
+        return path.name.lower().endswith(_READERS["itk.open_dicom"])
+    if not path.is_file() or not os.access(path, os.R_OK) or path.name.upper() == "DICOMDIR":
+        return False
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def read(path: str | os.PathLike, *, series: int | None = None, stored: bool = False) -> Picture:
+    """Read an image with its axes and pixel sizes.
+
+    Parameters
+    ----------
+    path : an image file, a zarr store, or a folder that holds a DICOM series.
+    series : which image to read, from 0, where there are several.
+    stored : give the pixels as stored, as napari's own reader does: not turned upright, and
+        without applying a TIFF's palette.
+
+    Returns
+    -------
+    The array and its `Layout`. Zarr stores, and TIFFs too large for memory, come as dask arrays.
+    """
+    with _explained(Path(path)):
+        source = _open(Path(path), series)
+        pixels = source.levels()[0]
+        return (pixels, source.layout) if stored else source.as_meant(pixels, source.layout)
+
+
+def read_levels(path: str | os.PathLike) -> tuple[list[Array], Layout]:
+    """The stored pixels, followed by the reduced copies of a multiscale OME-Zarr."""
+    with _explained(Path(path)):
+        source = _open(Path(path), None)
+        return source.levels(), source.layout
+
+
+def read_layout(path: str | os.PathLike) -> tuple[tuple[int, ...], Layout]:
+    """The shape and layout of a file's first image, as stored, without reading its pixels."""
+    with _explained(Path(path)):
+        source = _open(Path(path), 0)
+        return source.shape, source.layout
+
+
+def _open(path: Path, series: int | None) -> Source:
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist")
+    if not os.access(path, os.R_OK):
+        raise PermissionError(f"{path} may not be read: permission denied")
+    if path.is_file() and path.stat().st_size == 0:
+        raise ValueError("the file is empty")
+    name = path.name.lower()
+    reader = next((key for key, suffixes in _READERS.items() if name.endswith(suffixes)), None)
+    if reader is None and is_zarr(path):
+        reader = "omezarr.open_zarr"
+    elif reader is None and (path.is_dir() or is_dicom(path)):
+        reader = "itk.open_dicom"
+    elif reader is None:
+        raise ValueError(f"its type is not one of {' '.join(READABLE)}")
+    module, function = reader.split(".")
+    return getattr(importlib.import_module(f"napari_ldf.io.{module}"), function)(path, series)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Name the file in every error: each library fails on a damaged file in its own way."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError):
+        raise
+    except MemoryError:
+        raise ValueError(
+            f"cannot read {path.name}: it does not fit in memory; convert it to OME-Zarr"
+        ) from None
+    except Exception as error:
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
+        if not _is_ours(error):
+            cause = f"it is damaged, cut short or not of the type that its name says ({cause})"
+        raise ValueError(f"cannot read {path.name}: {cause}") from error
+
+
+def _is_ours(error: Exception) -> bool:
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    module = trace.tb_frame.f_globals.get("__name__", "") if trace else ""
+    return type(error) is ValueError and module.startswith("napari_ldf")

@@ -1,0 +1,53 @@
+"""What each format's reader returns."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from napari_ldf.image import Array
+from napari_ldf.io.layout import Layout
+from napari_ldf.memory import fits_in_memory
+
+Picture = tuple[Array, Layout]
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image file of which only the header has been read.
+
+    Attributes
+    ----------
+    shape, layout : of the pixels as stored, which is how napari's own reader shows them.
+    levels : reads those pixels, followed by any reduced copies that the file holds.
+    as_meant : turns the stored pixels into the picture: upright, with its palette, without alpha.
+    """
+
+    shape: tuple[int, ...]
+    layout: Layout
+    levels: Callable[[], list[Array]]
+    as_meant: Callable[[Array, Layout], Picture] = lambda pixels, layout: (pixels, layout)
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a library that comes with one of the package's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ValueError(f"this needs {module}: install napari-ldf[{extra}]") from None
+
+
+def choose_series(names: list[str], series: int | None) -> int:
+    """Which of a file's images to read. Several, and no choice, is an error that lists them."""
+    if len(names) == 1:
+        return 0
+    if series is None or not 0 <= series < len(names):
+        listing = ", ".join(f"{number} ({name})" for number, name in enumerate(names[:20]))
+        raise ValueError(f"it holds {len(names)} images; choose one with --series: {listing}")
+    return series
+
+
+def check_fits(size: int) -> None:
+    """Refuse to read more bytes than the machine has room for, with a copy to work on."""
+    if not fits_in_memory(2 * size):
+        raise MemoryError

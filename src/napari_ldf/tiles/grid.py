@@ -1,0 +1,71 @@
+"""Cutting an image into tiles."""
+
+import math
+from dataclasses import dataclass
+
+from napari_ldf.levelset import engine
+from napari_ldf.memory import ENGINE_BYTES, fits_in_memory
+from napari_ldf.settings import Settings
+
+Box = tuple[slice, ...]
+
+# Limits on a tile's pixels, halo included, and how many halos wide its core must stay to get
+# under each: a wide halo is worth a larger tile, since the work on it is thrown away.
+_LIMITS = ((2**23, 4), (2**24, 1))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Tiles with cores of size `side`, each segmented together with a `halo` around it."""
+
+    shape: tuple[int, ...]
+    side: tuple[int, ...]
+    halo: tuple[int, ...]
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(math.ceil(n / side) for n, side in zip(self.shape, self.side, strict=True))
+
+    @property
+    def pixels(self) -> int:
+        """The size of the largest tile, with its halo."""
+        sides = zip(self.shape, self.side, self.halo, strict=True)
+        return math.prod(min(length, side + 2 * halo) for length, side, halo in sides)
+
+    def box(self, tile: tuple[int, ...], margin: tuple[int, ...] | int = 0) -> Box:
+        """A tile's core and a margin around it, as far as the image goes."""
+        margins = (margin,) * len(tile) if isinstance(margin, int) else margin
+        return tuple(
+            slice(max(at * side - extra, 0), min((at + 1) * side + extra, length))
+            for at, side, extra, length in zip(tile, self.side, margins, self.shape, strict=True)
+        )
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """Where one box lies in an array that covers another."""
+    pairs = zip(inner, outer, strict=True)
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)
+
+
+def make_grid(shape: tuple[int, ...], settings: Settings, side: int | None = None) -> Grid:
+    """The tiles for resolved settings. Neither the machine nor the input's chunks matter."""
+    steps = engine.alignment(settings, len(shape))
+    halo = _rounded_up(engine.halo(settings, len(shape)), steps)
+    sides = [side or 2 ** (length - 1).bit_length() for length in shape]
+    for limit, least in () if side else _LIMITS:
+        while Grid(shape, tuple(sides), halo).pixels > limit:
+            axis = max(range(len(shape)), key=lambda n: sides[n] / halo[n])
+            if sides[axis] < 2 * least * halo[axis]:
+                break
+            sides[axis] //= 2
+    grid = Grid(shape, _rounded_up(tuple(sides), steps), halo)
+    if not fits_in_memory(grid.pixels * ENGINE_BYTES):
+        raise ValueError(
+            f"objects {settings.object_width:g} pixels wide need tiles of {grid.pixels:,} pixels, "
+            "too many for this machine's memory; lower object_width, or use a reduced image"
+        )
+    return grid
+
+
+def _rounded_up(lengths: tuple[int, ...], steps: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(max(1, math.ceil(n / step)) * step for n, step in zip(lengths, steps, strict=True))

@@ -1,0 +1,112 @@
+"""Segmenting one tile, and keeping what the joining needs in little space."""
+
+import threading
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_ldf.image import read_grey
+from napari_ldf.levelset import engine
+from napari_ldf.objects.runs import connect, paint
+from napari_ldf.result import finish
+from napari_ldf.settings import Settings
+from napari_ldf.tiles.grid import Grid, within
+
+# One run of the engine already uses every core, and a second fills its gaps. More only cost memory.
+_ENGINES = threading.Semaphore(2)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A label array, as compressed runs."""
+
+    shape: tuple[int, ...]
+    data: bytes
+
+    def unpack(self, ids: np.ndarray | None = None) -> np.ndarray:
+        """The array, with each value replaced by its entry in `ids`."""
+        values, lengths = np.frombuffer(zlib.decompress(self.data), np.int32).reshape(2, -1)
+        return np.repeat(values if ids is None else ids[values], lengths).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """What one tile holds: parts of objects, and, if holes are to be filled, of the background.
+
+    Attributes
+    ----------
+    core : the pieces' numbers, from 1.
+    seams : the same for the two layers of pixels at each face, by axis and by end (0 or 1).
+    objects : the highest number that is an object's.
+    sizes, firsts, at_border : for each number, the pixels in the core, the first one's place in
+        the flattened image, and whether the piece touches the image's border.
+    shores : pairs of a background piece and an object that it touches.
+    """
+
+    core: Packed
+    seams: dict[tuple[int, int], Packed]
+    objects: int
+    sizes: np.ndarray
+    firsts: np.ndarray
+    at_border: np.ndarray
+    shores: np.ndarray
+    converged: bool
+
+
+def segment_tile(
+    image: np.ndarray,
+    mask: np.ndarray | None,
+    settings: Settings,
+    grid: Grid,
+    tile: tuple[int, ...],
+) -> Pieces:
+    """Segment a tile that comes with its halo."""
+    core, ring = grid.box(tile), grid.box(tile, 1)
+    with _ENGINES:
+        # An object's size and its contact with the border are known only once it is joined.
+        local = settings.replace(min_size=0, drop_border=False)
+        grey = read_grey(image, (slice(None),) * len(tile))
+        result = finish(engine.run(grey, mask, local, None))
+        labels = result.labels[within(ring, grid.box(tile, grid.halo))]
+        objects, converged, shores = result.count, result.converged, np.empty((0, 2), np.int32)
+        del result, grey
+        count = objects
+        if settings.fill_holes:
+            gaps, more = paint(connect(labels == 0, diagonal=False)[0], labels.shape)
+            labels, count = np.where(gaps, gaps + objects, labels), count + more
+            shores = _shores(labels, objects)
+        packed, values, starts, lengths = _pack(labels[within(core, ring)])
+    firsts = np.full(count + 1, np.iinfo(np.int64).max)
+    present, first_run = np.unique(values, return_index=True)
+    place = np.unravel_index(starts[first_run], packed.shape)
+    place = tuple(at + side.start for at, side in zip(place, core, strict=True))
+    firsts[present] = np.ravel_multi_index(place, grid.shape)
+    at_border, seams = np.zeros(count + 1, bool), {}
+    for axis, length in enumerate(grid.shape):
+        for end, outermost in enumerate((core[axis].start == 0, core[axis].stop == length)):
+            if not outermost:
+                seam = labels[(slice(None),) * axis + (slice(-2, None) if end else slice(2),)]
+                seams[axis, end] = _pack(seam)[0]
+            elif length > 1:
+                at_border[labels[(slice(None),) * axis + (-end,)]] = True
+    sizes = np.bincount(values, lengths, count + 1).astype(np.int64)
+    return Pieces(packed, seams, objects, sizes, firsts, at_border, shores, converged)
+
+
+def _pack(labels: np.ndarray) -> tuple[Packed, np.ndarray, np.ndarray, np.ndarray]:
+    """The packed array, and each run's value, start and length."""
+    flat = labels.ravel()
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    values, lengths = flat[starts], np.diff(starts, append=flat.size)
+    data = zlib.compress(np.array([values, lengths], np.int32).tobytes(), 1)
+    return Packed(labels.shape, data), values, starts, lengths
+
+
+def _shores(labels: np.ndarray, objects: int) -> np.ndarray:
+    # Neighbours along one axis are enough: a hole meets every object in or around it that way.
+    left, right = labels[..., :-1], labels[..., 1:]
+    meet = (left > objects) != (right > objects)
+    left, right = left[meet].astype(np.int64), right[meet]
+    pairs = np.unique(np.maximum(left, right) * (objects + 1) + np.minimum(left, right))
+    return np.stack(np.divmod(pairs, objects + 1), axis=1).astype(np.int32)
