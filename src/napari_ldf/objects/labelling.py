@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from napari_ldf.objects.runs import at_border, connect, encode, paint
+from napari_ldf.objects.runs import at_border, connect, paint
+from napari_ldf.objects.split import split_runs
 from napari_ldf.settings import Settings
 
 
@@ -12,16 +13,12 @@ def label_regions(level: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def find_objects(
-    level: np.ndarray,
-    settings: Settings,
-    min_evidence: float = 0.0,
-    guide: np.ndarray | None = None,
+    level: np.ndarray, settings: Settings, min_evidence: float = 0.0
 ) -> tuple[np.ndarray, int]:
     """Label the objects of a level set, cleaned up as the settings ask.
 
     Regions over which `level` sums to less than `min_evidence` go first. Then come `fill_holes`,
-    `split`, `min_size` and `drop_border`, in this order. `guide` is the image with objects bright
-    on a background of zero; its dark seams help to split.
+    `split`, `min_size` and `drop_border`, in this order.
 
     Returns int32 labels, numbered from 1 in raster order, and their count.
     """
@@ -32,7 +29,7 @@ def find_objects(
     if settings.fill_holes:
         runs, _ = connect(fill_holes(paint(runs, shape)[0] > 0))
     if settings.split:
-        runs = encode(paint(runs, shape)[0])
+        runs = split_runs(runs, shape, settings.spacing, settings.object_width)
     if settings.min_size > 1:
         runs = runs.only(runs.total(runs.stop - runs.start) >= settings.min_size)
     if settings.drop_border:

@@ -40,14 +40,6 @@ def connect(level: np.ndarray, diagonal: bool = True) -> tuple[Runs, np.ndarray]
     return Runs(start, stop, region), sums
 
 
-def encode(labels: np.ndarray) -> Runs:
-    """The runs of a label image. One may go on into the next row."""
-    flat = labels.ravel()
-    cuts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
-    region = flat[cuts[:-1]].astype(np.int64)
-    return Runs(cuts[:-1][region > 0], cuts[1:][region > 0], region[region > 0])
-
-
 def paint(runs: Runs, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
     """A label image with the regions numbered from 1 in raster order, and their count."""
     ids = np.zeros(runs.region.max(initial=0) + 1, np.int32)

@@ -1,0 +1,166 @@
+"""Separating touching objects.
+
+A region is first cut at every neck of its distance map, however slight. Neighbouring pieces are
+then joined again, the clearest cases first, unless they are better ellipses (or ellipsoids) apart
+than together. Unlike the depth of a neck, that test does not care about size, stretch or voxel
+shape. It reads nothing outside the region, so a tile gives the same cuts as the whole image.
+"""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from napari_ldf.image import relative_spacing
+from napari_ldf.kernels import kernel
+from napari_ldf.objects.basins import Basins, find_basins
+from napari_ldf.objects.runs import Runs, connect, paint, root
+
+# The misfit that pixel stairs and noise give a true ellipse: less than this is no evidence.
+_NOISE = 0.01
+# The evidence that any cut needs, and what it needs more for each time that the smaller piece's
+# radius goes into the object width: a crumb is seldom an object.
+_DOUBT = 0.1
+# Thicknesses of a join, over the thinner piece's. Above the first it may be a tube's bend; below
+# the second it may be where a round object sits on a clump.
+_TUBE_JOIN, _OBJECT_JOIN = 0.85, 0.9
+# Pixel stairs alone make an even tube's radius vary by this many pixels.
+_STAIRS = 0.2
+# A piece is round up to this slenderness, and a tube beyond it.
+_ROUND = 2.5
+# The misfit of a poor but single object.
+_POOR = 0.08
+# Each round joins the pairs whose evidence for a cut lies below its bar.
+_BARS = (-1.5, -1.0, -0.75, -0.5, -0.35, -0.2, -0.1, 0.0, 0.0, 0.0)
+
+
+def split_region(
+    region: np.ndarray, spacing: Sequence[float] | None = None, object_width: float | None = None
+) -> np.ndarray:
+    """Label a boolean image from 1 in raster order, with touching objects apart."""
+    runs = split_runs(connect(region)[0], region.shape, spacing, object_width)
+    return paint(runs, region.shape)[0]
+
+
+def split_runs(
+    runs: Runs, shape: tuple[int, ...], spacing: Sequence[float] | None, object_width: float | None
+) -> Runs:
+    """Divide the regions from `connect` into objects.
+
+    `object_width`, in pixels of the finest axis, guards against cutting off crumbs.
+    """
+    axes = [axis for axis, length in enumerate(shape) if length > 1]
+    if len(axes) < 2 or len(runs.start) == 0:
+        return runs
+    if shape[-1] == 1:
+        # Runs must lie along the last axis that is left.
+        runs, _ = connect(paint(runs, shape)[0][..., 0])
+    finest = relative_spacing(spacing, len(shape))
+    unit = min(finest[axis] for axis in axes)
+    sizes = tuple(finest[axis] / unit for axis in axes)
+    shape = tuple(shape[axis] for axis in axes)
+    basins = find_basins(runs, shape, sizes)
+    owner = _join(basins, _moments(basins.runs, shape), sizes, (object_width or 0.0) / unit)
+    return basins.runs._replace(region=owner[basins.runs.region] + 1)
+
+
+def _moments(runs: Runs, shape: tuple[int, ...]) -> np.ndarray:
+    """Each region's moments up to the second, with pixels as solid unit cubes."""
+    length = (runs.stop - runs.start).astype(float)
+    z, y, x = (index.astype(float) for index in np.unravel_index(runs.start, (1, *shape)[-3:]))
+    x += (length - 1) / 2
+    squares = (z * z + 1 / 12, y * y + 1 / 12, x * x + length * length / 12)
+    terms = (1, z, y, x, *squares, z * y, z * x, y * x)
+    return np.column_stack([runs.total(length * term) for term in terms])
+
+
+def _join(
+    basins: Basins, moments: np.ndarray, spacing: tuple[float, ...], width: float
+) -> np.ndarray:
+    """The basin that stands for each basin's object.
+
+    A few sorted rounds stand in for a priority queue, which takes quadratic time on a network.
+    """
+    owner = np.arange(len(moments))
+    ball = (np.pi if len(spacing) == 2 else 4 / 3 * np.pi) / prod(spacing)
+    pieces = (owner, moments, basins.peak.astype(float), len(spacing), ball, width)
+    pairs, saddle = basins.pairs, basins.saddle
+    for bar in _BARS:
+        evidence = _sweep(pairs, saddle, -np.inf, *pieces)
+        order = np.argsort(evidence, kind="stable")[: np.count_nonzero(evidence < np.inf)]
+        pairs, saddle = pairs[order], saddle[order]
+        _sweep(pairs, saddle, bar, *pieces)
+    while (owner[owner] != owner).any():
+        owner = owner[owner]
+    return owner
+
+
+@kernel
+def _misfit(sums: np.ndarray, ndim: int) -> float:
+    """Log of the volume of the ellipsoid with these moments, over the piece's own volume.
+
+    It is 0 for an ellipsoid and more for any other shape: 0.05 for a rectangle, 0.11 for two discs.
+    """
+    count = sums[0]
+    z, y, x = sums[1] / count, sums[2] / count, sums[3] / count
+    zz, yy, xx = sums[4] / count - z * z, sums[5] / count - y * y, sums[6] / count - x * x
+    zy, zx, yx = sums[7] / count - z * y, sums[8] / count - z * x, sums[9] / count - y * x
+    determinant = yy * xx - yx * yx
+    if ndim == 2:
+        return np.log(4 * np.pi * np.sqrt(determinant) / count)
+    determinant = zz * determinant - zy * (zy * xx - 2 * yx * zx) - zx * zx * yy
+    return np.log(4 / 3 * np.pi * np.sqrt(5**3 * determinant) / count)
+
+
+@kernel
+def _slenderness(count: float, radius: float, ndim: int, ball: float) -> float:
+    """How many times longer than thick a piece is: 1 for a ball."""
+    balls = count / (ball * radius**ndim)
+    return balls if ndim == 2 else np.sqrt(balls)
+
+
+@kernel
+def _sweep(
+    pairs: np.ndarray,
+    saddle: np.ndarray,
+    bar: float,
+    owner: np.ndarray,
+    moments: np.ndarray,
+    radius: np.ndarray,
+    ndim: int,
+    ball: float,
+    width: float,
+) -> np.ndarray:
+    """Weigh each pair in turn, joining those under `bar`. Joined pairs weigh infinity."""
+    evidence = np.empty(len(pairs))
+    union = np.empty(moments.shape[1])
+    for pair in range(len(pairs)):
+        large, small = root(owner, pairs[pair, 0]), root(owner, pairs[pair, 1])
+        if large == small:
+            evidence[pair] = np.inf
+            continue
+        if moments[large, 0] < moments[small, 0]:
+            large, small = small, large
+        for term in range(len(union)):
+            union[term] = moments[large, term] + moments[small, term]
+        thin, thick = min(radius[large], radius[small]), max(radius[large], radius[small])
+        neck = min((saddle[pair] + _STAIRS) / thin, 1.0)
+
+        share = moments[small, 0] / union[0]
+        apart = share * _misfit(moments[small], ndim) + (1 - share) * _misfit(moments[large], ndim)
+        # A shapeless clump looks no worse with one more object, and so would swallow them all.
+        is_round = _slenderness(moments[small, 0], radius[small], ndim, ball) < _ROUND
+        if is_round and neck < _OBJECT_JOIN and radius[small] > width / 5:
+            apart = min(apart, _POOR)
+        cut = np.log((_misfit(union, ndim) + _NOISE) / (apart + _NOISE))
+        cut -= _DOUBT * (1 + width / thin)
+        # A bent tube is a poor ellipse too, but it has no neck.
+        tube = max(_slenderness(union[0], thick, ndim, ball) / _ROUND, 1.0)
+        cut -= 3 * np.log(tube) * max(neck - _TUBE_JOIN, 0.0) / (1 - _TUBE_JOIN)
+
+        evidence[pair] = cut
+        if cut < bar:
+            owner[small], radius[large] = large, thick
+            for term in range(len(union)):
+                moments[large, term] = union[term]
+    return evidence

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_ldf import Settings, samples
+from napari_ldf.objects.basins import find_basins
+from napari_ldf.objects.labelling import find_objects
+from napari_ldf.objects.runs import connect
+from napari_ldf.objects.split import split_region
+
+
+def ellipsoid(shape, centre, radii, spacing=1, angle=0):
+    offset = np.moveaxis(np.indices(shape), 0, -1) * spacing - np.asarray(centre, float)
+    if angle:
+        offset = offset @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+    return np.linalg.norm(offset / radii, axis=-1) < 1
+
+
+def best_iou(labels, part):
+    found = labels == np.bincount(labels[part]).argmax()
+    return (found & part).sum() / (found | part).sum()
+
+
+@pytest.mark.parametrize("radius", [5, 15, 60])
+@pytest.mark.parametrize("angle", [0, 0.4, np.pi / 4, 2])
+@pytest.mark.parametrize("ratio", [1, 0.7])
+def test_two_discs_part_at_their_neck(radius, angle, ratio):
+    shape, centre = (6 * radius,) * 2, np.full(2, 3.0 * radius)
+    step = 0.9 * radius * (1 + ratio) * np.array([np.sin(angle), np.cos(angle)])
+    discs = ellipsoid(shape, centre, radius), ellipsoid(shape, centre + step, radius * ratio)
+    labels = split_region(discs[0] | discs[1], object_width=2 * radius)
+    assert labels.max() == 2
+    assert min(best_iou(labels, disc) for disc in discs) > 0.85
+    np.testing.assert_array_equal(labels > 0, discs[0] | discs[1])
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (3, 0.5, 0.5), (1, 1, 2.5)])
+@pytest.mark.parametrize("axis", range(3))
+def test_two_balls_part_along_any_axis_at_any_voxel_size(spacing, axis):
+    shape = tuple(int(52 / size) for size in spacing)
+    balls = [ellipsoid(shape, 26 + side * np.eye(3)[axis], 12, spacing) for side in (-10.5, 10.5)]
+    labels = split_region(balls[0] | balls[1], spacing, 24 / min(spacing))
+    assert labels.max() == 2
+    assert min(best_iou(labels, ball) for ball in balls) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_ellipses_rods_and_rings_stay_whole(seed):
+    rng = np.random.default_rng(seed)
+    shape, centre = (128, 128), rng.uniform(60, 68, 2)
+    half, length, angle = rng.uniform(3, 12), rng.uniform(20, 50), rng.uniform(0, np.pi)
+    oval = ellipsoid(shape, centre, (half, length), angle=angle)
+    axis = ellipsoid(shape, centre, (0.8, length), angle=angle)
+    rod = ndimage.distance_transform_edt(~axis) < half
+    ring = ellipsoid(shape, centre, length + half) & ~ellipsoid(shape, centre, length - half)
+    for region in (oval, rod, ring):
+        assert split_region(region, object_width=2 * half + 2).max() == 1
+
+
+def test_vessels_and_silhouettes_stay_whole():
+    assert split_region(samples.vessels().truth > 0, object_width=14).max() == 1
+    assert split_region(samples.shapes().truth > 0, object_width=100).max() == 4
+
+
+@pytest.mark.parametrize("make", [samples.grains, samples.nuclei_3d])
+def test_touching_samples_are_counted(make):
+    sample = make()
+    options = Settings(split=True, spacing=sample.spacing, object_width=20)
+    labels, count = find_objects((sample.truth > 0) - 0.5, options)
+    assert ndimage.label(sample.truth)[1] < count == sample.truth.max()
+    assert min(best_iou(labels, sample.truth == k) for k in range(1, count + 1)) > 0.7
+
+
+def test_a_packed_sheet_is_not_one_clump():
+    rng = np.random.default_rng(0)
+    centres = np.mgrid[20:200:18, 20:200:18].reshape(2, -1).T + rng.uniform(-1.5, 1.5, (100, 2))
+    region = np.any([ellipsoid((205, 205), centre, 10) for centre in centres], axis=0)
+    assert split_region(region, object_width=20).max() == 100
+
+
+def test_objects_cut_by_the_border_part():
+    region = ellipsoid((40, 70), (2, 20), 15) | ellipsoid((40, 70), (4, 46), 15)
+    assert split_region(region, object_width=30).max() == 2
+
+
+def test_a_region_is_split_alike_alone_and_among_others(monkeypatch):
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(400, 400)), 3)
+    region = np.pad(field > 0.04, 1)
+    monkeypatch.setenv("NAPARI_LDF_THREADS", "2")
+    labels = split_region(region, object_width=10)
+    regions, count = ndimage.label(region, np.ones((3, 3)))
+    assert labels.max() > count
+    for name, box in enumerate(ndimage.find_objects(regions), 1):
+        own = regions[box] == name
+        alone = split_region(np.pad(own, 1), object_width=10)[1:-1, 1:-1]
+        np.testing.assert_array_equal(
+            np.unique(labels[box][own], return_inverse=True)[1] + 1, alone[own]
+        )
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_single_slice_is_split_as_a_picture(axis):
+    region = samples.grains().truth > 0
+    spacing = np.insert([1, 1], axis, 5).tolist()
+    labels = split_region(np.expand_dims(region, axis), spacing, 20)
+    np.testing.assert_array_equal(labels.squeeze(), split_region(region, None, 20))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (2, 2), (7, 9), (2, 5, 6)])
+def test_a_full_image_is_one_object(shape):
+    assert (split_region(np.ones(shape, bool)) == 1).all()
+
+
+@pytest.mark.parametrize("spacing", [(1.0, 1.0), (1.0, 2.5), (3.0, 1.0, 1.5)])
+def test_peaks_match_a_smoothed_scipy_distance_map(spacing):
+    field = np.random.default_rng(1).normal(size=(30,) * len(spacing))
+    region = ndimage.gaussian_filter(field, 2) > -0.02
+    height = ndimage.distance_transform_edt(region, spacing)
+    for axis, size in 2 * list(enumerate(spacing)):
+        rate = 0.25 / size**2
+        height = region * ndimage.correlate1d(height, [rate, 1 - 2 * rate, rate], axis)
+    basins = find_basins(connect(region)[0], region.shape, spacing)
+    names = np.repeat(basins.runs.region, basins.runs.stop - basins.runs.start)
+    expected = ndimage.maximum(height[region], names, range(len(basins.peak)))
+    np.testing.assert_allclose(basins.peak, expected, rtol=1e-5)
