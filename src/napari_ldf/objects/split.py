@@ -21,9 +21,8 @@ _NOISE = 0.01
 # The evidence that any cut needs, and what it needs more for each time that the smaller piece's
 # radius goes into the object width: a crumb is seldom an object.
 _DOUBT = 0.1
-# Thicknesses of a join, over the thinner piece's. Above the first it may be a tube's bend; below
-# the second it may be where a round object sits on a clump.
-_TUBE_JOIN, _OBJECT_JOIN = 0.85, 0.9
+# A join at least this share as thick as the thinner piece is hardly a neck.
+_NECK = 0.85
 # Pixel stairs alone make an even tube's radius vary by this many pixels.
 _STAIRS = 0.2
 # A piece is round up to this slenderness, and a tube beyond it.
@@ -150,13 +149,13 @@ def _sweep(
         apart = share * _misfit(moments[small], ndim) + (1 - share) * _misfit(moments[large], ndim)
         # A shapeless clump looks no worse with one more object, and so would swallow them all.
         is_round = _slenderness(moments[small, 0], radius[small], ndim, ball) < _ROUND
-        if is_round and neck < _OBJECT_JOIN and radius[small] > width / 5:
+        if is_round and neck < _NECK and radius[small] > width / 5:
             apart = min(apart, _POOR)
         cut = np.log((_misfit(union, ndim) + _NOISE) / (apart + _NOISE))
         cut -= _DOUBT * (1 + width / thin)
         # A bent tube is a poor ellipse too, but it has no neck.
         tube = max(_slenderness(union[0], thick, ndim, ball) / _ROUND, 1.0)
-        cut -= 3 * np.log(tube) * max(neck - _TUBE_JOIN, 0.0) / (1 - _TUBE_JOIN)
+        cut -= 3 * np.log(tube) * max(neck - _NECK, 0.0) / (1 - _NECK)
 
         evidence[pair] = cut
         if cut < bar:
