@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from napari_ldf.api.click import follow, segment_at_steps
-from napari_ldf.api.planes import Box, engine_spacing, find, plane_axes, run_box
+from napari_ldf.api.planes import Box, drain, engine_spacing, find, plane_axes, run_box
 from napari_ldf.api.steps import Click, Delete, Point, Recipe, Run
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.image import Array, as_array, is_lazy
@@ -28,10 +28,14 @@ _REACH = {2: 1024, 3: 128}
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """New values for a box of the label array. Their type may be wider than the labels'."""
+    """New values for a box of the label array. Their type may be wider than the labels'.
+
+    `kept` marks the pixels in the box that a later run must leave alone; None for a run's own.
+    """
 
     box: Box
     values: np.ndarray
+    kept: np.ndarray | None = None
 
 
 def apply(labels: np.ndarray, changes: Iterable[Change]) -> np.ndarray:
@@ -161,13 +165,15 @@ class _Plane:
         values = self.read(box)
         fits = self.label <= np.iinfo(values.dtype).max
         values = values.astype(values.dtype if fits else np.int64)
-        values[values == self.label] = 0
+        freed = values == self.label
+        values[freed] = 0
         if result is not None:
             inner = zip(result.box, box, strict=True)
             window = values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in inner)]
             window[(result.patch != 0) & (window == 0)] = self.label
         whole = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in self.index(box))
-        return Change(whole, values.reshape([side.stop - side.start for side in whole]))
+        shape = [side.stop - side.start for side in whole]
+        return Change(whole, values.reshape(shape), (freed | (values == self.label)).reshape(shape))
 
     def _old_box(self) -> Box | None:
         """The box around the object's pixels, found without scanning a huge image."""
@@ -229,12 +235,7 @@ def replay(
     spacing : the pixel size along each axis, unless the recipe remembers its own.
     mask : true where to look for objects, clicks aside.
     """
-    steps = replay_steps(image, recipe, spacing, mask)
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value[0]
+    return drain(replay_steps(image, recipe, spacing, mask))[0]
 
 
 def replay_steps(
@@ -263,7 +264,7 @@ def replay_steps(
         planned = plan(step, image, labels, spacing, recipe.click_settings)
         kept = np.zeros(shape, bool) if kept is None else kept
         for change in (yield from _progress(planned, number, len(steps))):
-            kept[change.box] |= labels[change.box] != change.values
+            kept[change.box] |= change.kept
             labels = apply(labels, [change])
     return labels, kept
 

@@ -2,11 +2,10 @@
 
 import errno
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 DRAFT_PREFIX = ".napari-ldf-draft-"
 
@@ -25,23 +24,30 @@ def check_free(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def atomic(path: Path, overwrite: bool) -> Iterator[Path]:
-    """Give a draft to write, with the same name as `path`, and move it there on success."""
-    check_free(path, overwrite)
-    folder = None
+def writing(path: Path) -> Iterator[None]:
+    """Name `path`, and the cause in plain words, in the system's errors."""
     try:
-        folder = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=path.parent))
-        draft = folder / path.name
-        yield draft
-        check_free(path, overwrite)
-        if draft.is_dir() and path.exists():
-            path.rename(folder / "replaced")  # a folder cannot be renamed over another
-        draft.replace(path)
+        yield
     except OSError as error:
         if error.errno is None:
             raise
         cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror
         raise type(error)(f"cannot write {path}: {cause}") from error
-    finally:
-        if folder is not None:
-            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomic(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Give a draft to write, with the same name as `path`, and move it there on success."""
+    check_free(path, overwrite)
+    with (
+        writing(path),
+        TemporaryDirectory(
+            prefix=DRAFT_PREFIX, dir=path.parent, ignore_cleanup_errors=True
+        ) as folder,
+    ):
+        draft = Path(folder, path.name)
+        yield draft
+        check_free(path, overwrite)
+        if draft.is_dir() and path.exists():
+            path.rename(Path(folder, "replaced"))  # a folder cannot be renamed over another
+        draft.replace(path)

@@ -73,6 +73,16 @@ class Layout:
         known = all(axis in self.sizes for axis in spatial)
         return tuple(self.sizes[axis] for axis in spatial) if known else None
 
+    def in_unit(self, unit: str | None) -> "Layout":
+        """The same geometry in another unit."""
+        factor = conversion(self.unit, unit_symbol(unit))
+        sizes, origin = (
+            {axis: length * factor for axis, length in each.items()}
+            for each in (self.sizes, self.origin)
+        )
+        affine = None if self.affine is None else np.diag([factor] * 3 + [1]) @ self.affine
+        return replace(self, sizes=sizes, unit=unit, affine=affine, origin=origin)
+
     def without(self, axes: str) -> "Layout":
         """The layout of the array that is left when some axes are picked from."""
         return replace(self, axes="".join(axis for axis in self.axes if axis not in axes))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_ldf.image import Array
-from napari_ldf.io.layout import METRES, Layout, conversion
+from napari_ldf.io.layout import METRES, Layout
 from napari_ldf.io.source import Source, check_fits, optional
 
 _UNITS = {"m": "meter", "mm": "mm", "µm": "micron"}
@@ -36,10 +36,10 @@ def _decimal(size: np.float32) -> float:
 
 def write_nifti(path: Path, labels: Array, layout: Layout) -> None:
     nibabel = optional("nibabel", "medical")
-    unit = layout.unit if layout.unit in _UNITS or layout.unit not in METRES else "µm"
+    if layout.unit in METRES and layout.unit not in _UNITS:
+        layout = layout.in_unit("µm")
     sizes = np.array([layout.sizes.get(axis, 1.0) for axis in "XYZ"])
-    affine = np.diag([*sizes, 1.0]) if layout.affine is None else np.array(layout.affine, float)
-    affine[:3] *= conversion(layout.unit, unit)
+    affine = np.diag([*sizes, 1.0]) if layout.affine is None else layout.affine
     pixels = np.asarray(labels)
     if layout.axes == "TYX":
         pixels = pixels[:, None]  # time is always the fourth axis
@@ -47,6 +47,6 @@ def write_nifti(path: Path, labels: Array, layout: Layout) -> None:
     file = kind(pixels.T, affine, dtype=pixels.dtype)
     file.set_qform(affine, "scanner")
     file.set_sform(affine, "scanner")
-    file.header.set_xyzt_units(_UNITS.get(unit or "", "unknown"))
+    file.header.set_xyzt_units(_UNITS.get(layout.unit or "", "unknown"))
     file.header.set_intent("label")
     nibabel.save(file, path)

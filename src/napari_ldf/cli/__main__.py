@@ -1,0 +1,3 @@
+from napari_ldf.cli import main
+
+raise SystemExit(main())

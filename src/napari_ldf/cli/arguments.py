@@ -1,0 +1,159 @@
+"""The command's flags. Those of the settings are made from their declarations."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+from napari_ldf.api.steps import Recipe, Run
+from napari_ldf.io import FORMATS, load_recipe
+from napari_ldf.settings import Settings
+
+# The end of each output's name, by the word for it in --format.
+_OUTPUTS = {
+    "tif": ".labels" + FORMATS["Label TIFF"],
+    "png": ".labels" + FORMATS["16-bit PNG"],
+    "zarr": ".labels" + FORMATS["OME-Zarr"],
+    "nifti": ".labels" + FORMATS["NIfTI"],
+    "roi": ".rois" + FORMATS["ImageJ ROI set"],
+    "geojson": FORMATS["QuPath GeoJSON"],
+    "overlay": FORMATS["Overlay picture"],
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A checked command line.
+
+    Attributes
+    ----------
+    recipe : the settings file, with the flags laid over it.
+    spacing : the value of --spacing alone, which overrides every file's own.
+    formats : words for --format; empty to choose by each input's type.
+    """
+
+    inputs: list[Path]
+    output: Path
+    recipe: Recipe
+    formats: tuple[str, ...]
+    overlay: bool
+    axes: str | None
+    series: int | None
+    spacing: tuple[float, ...] | None
+    unit: str | None
+    mask: Path | None
+    recursive: bool
+    overwrite: bool
+    scheduler: str | None
+    quiet: bool
+
+    def endings(self, source: Path) -> list[str]:
+        """How the names of an input's outputs end."""
+        name = source.name.lower()
+        usual = "zarr" if name.endswith(".zarr") else "tif"
+        usual = "nifti" if name.endswith((".nii", ".nii.gz")) else usual
+        words = [*(self.formats or [usual]), *["overlay"] * self.overlay]
+        return [_OUTPUTS[word] for word in dict.fromkeys(words)]
+
+
+def is_output(path: Path) -> bool:
+    """Whether a file is named like one of the command's outputs."""
+    return path.name.endswith(tuple(_OUTPUTS.values()))
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="napari-ldf", description="Outline objects in unevenly lit, noisy images."
+    )
+    text = "Segment image files, and write their labels and one table of measurements."
+    command = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
+        "segment", help=text, description=text, allow_abbrev=False,
+        usage="%(prog)s INPUT... --output FOLDER [options]",
+    )  # fmt: skip
+    add = command.add_argument_group("input").add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="Image files, or folders of them.")
+    add("--recursive", action="store_true", help="Look in the folders inside folders too.")
+    add("--channel", help="The channel to segment: its name, or its number from 0.")
+    add("--series", type=int, metavar="N", help="The image to take from a file that has several.")
+    add("--axes", type=str.upper, help="What a stack's axes mean, such as ZYX, TYX or ZCYX.")
+    add("--slices", action=argparse.BooleanOptionalAction, help="Segment a volume slice by slice.")
+    add("--unit", help="The unit of --spacing, such as um.")
+    add("--mask", type=Path, metavar="FILE", help="An image that is nonzero where to look.")
+    add("--settings", type=Path, metavar="FILE", help="Saved settings and clicks; flags win.")
+    add = command.add_argument_group("output").add_argument
+    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="Where to write.")
+    add(
+        "--format", action="append", choices=[word for word in _OUTPUTS if word != "overlay"],
+        help="The labels' format; repeat for several. Default: zarr for zarr, nifti for NIfTI, "
+        "and otherwise tif.",
+    )  # fmt: skip
+    add("--overlay", action="store_true", help="Also write pictures of the outlines, for checking.")
+    add("--overwrite", action="store_true", help="Segment again, and replace existing results.")
+    add("--scheduler", metavar="ADDRESS", help="A dask.distributed scheduler, for huge images.")
+    add("-q", "--quiet", action="store_true", help="Print nothing but errors.")
+    _add_settings(command.add_argument_group("settings"))
+    return parser
+
+
+def _add_settings(group: Any) -> None:
+    for name, field in Settings.model_fields.items():
+        kind, default = field.annotation, field.default
+        if NoneType in get_args(kind):
+            kind = get_args(kind)[0]
+        options: dict[str, Any] = {"metavar": "N"}
+        if kind is bool:
+            options = {"action": argparse.BooleanOptionalAction}
+        elif get_origin(kind) is Literal:
+            options = {"choices": get_args(kind), "type": str.lower}
+        elif "tuple[" in str(kind):
+            options["nargs"] = "+"
+        shown = (
+            {None: "auto", True: "on", False: "off"}[default]
+            if default is None or kind is bool
+            else default
+        )
+        shown = f"{shown:g}" if isinstance(shown, float) else shown
+        text = f"{field.description} Default: {shown}.".replace("%", "%%")
+        flag = "--" + name.replace("_", "-")
+        group.add_argument(
+            flag, dest=f"settings.{name}", default=argparse.SUPPRESS, help=text, **options
+        )
+
+
+def make_job(options: argparse.Namespace) -> Job:
+    """Check the options, and lay the flags over the settings file."""
+    flags = {
+        key.removeprefix("settings."): _value(key.removeprefix("settings."), value)
+        for key, value in vars(options).items()
+        if key.startswith("settings.")
+    }
+    if options.settings is not None and not options.settings.is_file():
+        raise ValueError(f"the settings file {options.settings} does not exist")
+    recipe = Recipe() if options.settings is None else load_recipe(options.settings)
+    steps = [
+        step.replace(settings=step.settings.replace(**flags))
+        if isinstance(step, Run) and step.settings
+        else step
+        for step in recipe.steps
+    ]
+    recipe = recipe.replace(
+        settings=recipe.settings.replace(**flags),
+        steps=steps,
+        channel=recipe.channel if options.channel is None else options.channel,
+        slices=recipe.slices if options.slices is None else options.slices,
+    )
+    return Job(
+        inputs=options.inputs, output=options.output, recipe=recipe,
+        formats=tuple(options.format or ()), overlay=options.overlay, axes=options.axes,
+        series=options.series, spacing=recipe.settings.spacing if "spacing" in flags else None,
+        unit=options.unit, mask=options.mask, recursive=options.recursive,
+        overwrite=options.overwrite, scheduler=options.scheduler, quiet=options.quiet,
+    )  # fmt: skip
+
+
+def _value(name: str, typed: Any) -> Any:
+    """What was typed, for pydantic to convert and check."""
+    if Settings.model_fields[name].default is None and typed in ("auto", ["auto"]):
+        return None
+    return typed[0].split(",") if isinstance(typed, list) and len(typed) == 1 else typed

@@ -1,0 +1,193 @@
+"""Running the command over all its inputs."""
+
+import errno
+import hashlib
+import json
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from napari_ldf.cli.arguments import Job
+from napari_ldf.cli.inputs import Input, find_inputs, name_outputs
+from napari_ldf.cli.journal import Entry, Journal, open_journal, state_of
+from napari_ldf.cli.single import Segmented, choices_of, segment_input
+from napari_ldf.image import Array, is_lazy
+from napari_ldf.io import export, read, save_recipe
+from napari_ldf.io.atomic import writing
+from napari_ldf.io.source import optional
+from napari_ldf.io.table import cells, csv_text
+from napari_ldf.kernels import thread_count
+from napari_ldf.objects.measure import measure_columns
+
+TABLE, SETTINGS = "measurements.csv", "settings-used.json"
+# With these, every later input would fail too.
+_FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
+
+
+def say(text: str) -> None:
+    """Print a line above the progress bar. A file's name cannot steer the terminal."""
+    tqdm.write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr)
+
+
+def run_batch(job: Job) -> int:
+    """Segment every input that is not done yet. Returns how many failed."""
+    skipped: list[Path] = []
+    output = job.output.resolve()
+    inputs = {item.key(output): item for item in find_inputs(job, skipped)}
+    hint = "; --recursive looks in folders" if any(path.is_dir() for path in skipped) else ""
+    if not inputs:
+        raise ValueError(f"found no images in {', '.join(map(str, job.inputs))}{hint}")
+    if skipped and not job.quiet:
+        listing = ", ".join(path.name for path in skipped[:5]) + ", ..." * (len(skipped) > 5)
+        say(f"note: left out {len(skipped)} that are not images ({listing}){hint}")
+    mask = None if job.mask is None else _read_mask(job.mask)
+    digest = _digest(job, mask)
+    with _cluster(job.scheduler), open_journal(job.output) as journal:
+        entries = _plan(job, inputs, digest, journal)
+        failed = fresh = 0
+        with tqdm(
+            total=len(inputs), bar_format=_BAR, disable=job.quiet, miniters=0,
+            mininterval=0.1 if sys.stderr.isatty() else 10, desc=f"0/{len(inputs)}",
+        ) as bar:  # fmt: skip
+            for number, (key, item) in enumerate(inputs.items()):
+                try:
+                    fresh += _process(item, entries[key], job, mask, journal, bar, number)
+                except Exception as error:
+                    if getattr(error.__cause__, "errno", None) in _FATAL:
+                        raise
+                    failed += 1
+                    known = isinstance(error, ValueError | OSError)
+                    cause = str(error).removeprefix(f"cannot read {item.path.name}: ")
+                    say(f"error: {item}: {cause if known else repr(error)}")
+                bar.set_description_str(f"{number + 1}/{len(inputs)}", refresh=False)
+                bar.update(number + 1 - bar.n)
+        done = [e for e in journal.entries.values() if e.columns and _agrees(e, digest, job)]
+        if done:
+            journal.publish(TABLE, lambda path: journal.write_table(path, done))
+            journal.publish(SETTINGS, lambda path: save_recipe(path, job.recipe))
+    if failed or not job.quiet:
+        before = len(inputs) - fresh - failed
+        say(f"{fresh} segmented, {before} done before, {failed} failed; results in {job.output}")
+    return failed
+
+
+def _plan(job: Job, inputs: dict[str, Input], digest: str, journal: Journal) -> dict[str, Entry]:
+    """Each input's entry. Refuses, unless asked to overwrite, to mix with other results."""
+    others = [
+        entry
+        for entry in journal.entries.values()
+        if entry.digest
+        and not _agrees(entry, digest, job)
+        and any(map(state_of, journal.outputs(entry).values()))
+    ]
+    way_out = "choose another --output, or add --overwrite"
+    if others and not job.overwrite:
+        raise ValueError(f"{job.output} holds results made with other settings; {way_out}")
+    if left := [replace(entry, digest="") for entry in others if entry.key not in inputs]:
+        journal.record(*left)
+        say(f"note: {len(left)} results made with other settings stay, but not in the table")
+    for name in (TABLE, SETTINGS):
+        if job.overwrite:
+            journal.adopt(name)
+        if not journal.owns(name):
+            raise ValueError(f"{job.output / name} exists, and is not as a run left it; {way_out}")
+    names = name_outputs(inputs, {key: entry.name for key, entry in journal.entries.items()})
+    entries = {}
+    for key, item in inputs.items():
+        # Outputs of an earlier run are kept up to date too, so that none is left to mislead.
+        earlier = journal.outputs(journal.entries[key]) if key in journal.entries else {}
+        endings = [*job.endings(item.path), *(e for e, path in earlier.items() if path.exists())]
+        entries[key] = Entry(key, names[key], [], digest, list(dict.fromkeys(endings)))
+    if job.overwrite:
+        # Noted first, so that a resumed run knows which files are still the old ones.
+        for entry in entries.values():
+            states = {ending: state_of(path) for ending, path in journal.outputs(entry).items()}
+            entry.stale = {ending: state for ending, state in states.items() if state}
+        journal.record(*entries.values())
+    return entries
+
+
+def _agrees(entry: Entry, digest: str, job: Job) -> bool:
+    return entry.digest == digest and entry.choices.items() <= choices_of(job).items()
+
+
+def _process(
+    item: Input, entry: Entry, job: Job, mask: Array, journal: Journal, bar: tqdm, number: int
+) -> bool:
+    """Write whatever an input still lacks. Returns whether it lacked anything."""
+    if not item.path.exists():
+        raise FileNotFoundError("it does not exist")
+    version, last = item.version(), journal.entries.get(entry.key)
+    resumed = last is not None and last.version == version and _agrees(last, entry.digest, job)
+    stale = {} if last is None else last.stale
+    missing = []
+    for ending, path in journal.outputs(entry).items():
+        state = state_of(path)
+        if state is None or state == stale.get(ending):
+            missing.append(path)
+        elif not (resumed and last is not None and ending in last.endings):
+            why = "the image has changed, and " if last and last.version != version else ""
+            raise FileExistsError(f"{why}{path} exists already; add --overwrite to replace it")
+    if resumed and last and last.columns and not missing and journal.rows(last).exists():
+        return False
+    result = segment_input(item, job, mask, lambda part: bar.update(number + 0.9 * part - bar.n))
+    entry = replace(entry, version=version, choices=result.choices, stale=stale)
+    journal.record(entry)
+    with _own_threads() if is_lazy(result.labels) or is_lazy(result.image) else nullcontext():
+        for path in missing:
+            export(path, result.labels, result.layout, result.image, state_of(path) is not None)
+        columns = {"file": str(item)} | _measure(result, job)
+    rows = iter(cells(columns))
+    with writing(job.output), journal.rows(entry).open("w", encoding="utf-8", newline="") as file:
+        while text := csv_text(islice(rows, 10_000)):
+            file.write(text)
+    journal.record(replace(entry, stale={}, columns=list(columns)))
+    for note in [*result.notes, *["no objects found"] * (len(columns["label"]) == 0)]:
+        if not job.quiet:
+            say(f"note: {item}: {note}")
+    return True
+
+
+def _measure(result: Segmented, job: Job) -> dict[str, Any]:
+    layout = result.layout.without("S")
+    if job.recipe.slices:
+        layout = replace(layout, axes=layout.axes.replace("Z", "Q"))
+    return measure_columns(result.labels, result.image, layout.spacing, layout.unit, layout.axes)
+
+
+def _read_mask(path: Path) -> Array:
+    mask, layout = read(path)
+    return mask[..., :3].any(axis=-1) if layout.axes.endswith("S") else mask != 0
+
+
+def _digest(job: Job, mask: Array) -> str:
+    """A hash of all that bears on every input's result."""
+    values = [job.recipe.model_dump(mode="json", exclude={"channel", "slices"}), job.unit]
+    digest = hashlib.sha256(json.dumps(values).encode())
+    if job.mask is not None:
+        lazy = is_lazy(mask)
+        digest.update(repr(Input(job.mask).version()).encode() if lazy else np.packbits(mask).data)
+    return digest.hexdigest()[:16]
+
+
+def _cluster(address: str | None) -> AbstractContextManager:
+    if address is None:
+        return nullcontext()
+    try:
+        return optional("distributed", "cluster").Client(address, timeout=10)
+    except OSError:
+        raise ValueError(f"no dask scheduler answers at {address}") from None
+
+
+def _own_threads() -> AbstractContextManager:
+    """Write from here, where the output folder is, and hold only a few blocks at a time."""
+    import dask
+
+    return dask.config.set(scheduler="threads", num_workers=min(thread_count(), 8))

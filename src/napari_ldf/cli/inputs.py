@@ -1,0 +1,124 @@
+"""Finding the images that the command was pointed at, and naming their outputs."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_ldf.cli.arguments import Job, is_output
+from napari_ldf.io import READABLE
+from napari_ldf.io.atomic import is_zarr
+from napari_ldf.io.reading import is_dicom
+
+STATE_FOLDER = ".napari-ldf"
+_SUFFIX = re.compile(r"(\.ome)?(" + "|".join(map(re.escape, READABLE)) + ")$", re.IGNORECASE)
+# File systems allow 255 bytes; the rest is for an output's ending.
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Input:
+    """One image: a file, a zarr store, or one DICOM `series` of a folder, made of `files`."""
+
+    path: Path
+    series: int | None = None
+    files: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return str(self.path) + (f" (series {self.series})" if self.series else "")
+
+    def key(self, output: Path) -> str:
+        """Names the image from run to run, even if it moves together with the output folder."""
+        path = self.path.resolve()
+        same_drive = path.drive == output.drive
+        place = os.path.relpath(path, output) if same_drive else str(path)
+        return place if self.series is None else f"{place}#{self.series}"
+
+    def version(self) -> list[int]:
+        """Changes when the image does: its size in bytes, and the time of its last change."""
+        files = self.files or (self.path.rglob("*") if self.path.is_dir() else [self.path])
+        stats = [os.stat(file) for file in files]
+        return [sum(s.st_size for s in stats), max((s.st_mtime_ns for s in stats), default=0)]
+
+
+def find_inputs(job: Job, skipped: list[Path]) -> list[Input]:
+    """Every image, once. What lies in a folder and is not taken is added to `skipped`."""
+    found: dict[tuple, Input] = {}
+    for given in job.inputs:
+        # The shells of Windows leave patterns to the program.
+        matches = [] if os.path.lexists(given) else sorted(glob.glob(str(given)))
+        for path in [*map(Path, matches)] or [given]:
+            listed = path.is_dir() and not _is_store(path) and os.access(path, os.R_OK)
+            for item in _in_folder(path, job, skipped) if listed else [Input(path)]:
+                found.setdefault((item.path.resolve(), item.series), item)
+    return list(found.values())
+
+
+def _is_store(path: Path) -> bool:
+    return path.suffix.lower() == ".zarr" or is_zarr(path)
+
+
+def _in_folder(folder: Path, job: Job, skipped: list[Path]) -> Iterator[Input]:
+    has_results = (folder / STATE_FOLDER).is_dir()
+    dicom = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or (has_results and is_output(path)):
+            continue
+        if path.is_dir() and not os.access(path, os.R_OK | os.X_OK):
+            skipped.append(path)
+        elif path.is_dir() and not _is_store(path):
+            if job.recursive and not path.is_symlink():
+                yield from _in_folder(path, job, skipped)
+            elif not (path / STATE_FOLDER).is_dir():
+                skipped.append(path)
+        elif is_dicom(path):
+            dicom.append(path)
+        elif path.is_dir() or path.name.lower().endswith(READABLE):
+            yield Input(path)
+        elif not has_results:
+            skipped.append(path)
+    if dicom:
+        yield from _dicom_inputs(folder, dicom)
+
+
+def _dicom_inputs(folder: Path, files: list[Path]) -> Iterator[Input]:
+    """Each series of slices as one volume, and every other file on its own."""
+    from napari_ldf.io.itk import dicom_series, is_volume
+
+    try:
+        volumes = [(n, names) for n, names in enumerate(dicom_series(folder)) if is_volume(names)]
+    except (ValueError, RuntimeError):  # reading each file will name the cause
+        volumes = []
+    yield from (Input(folder, number, names) for number, names in volumes)
+    used = {Path(name).name for _, names in volumes for name in names}
+    yield from (Input(file) for file in files if file.name not in used)
+
+
+def name_outputs(inputs: Mapping[str, Input], known: Mapping[str, str]) -> dict[str, str]:
+    """The start of each input's output names, by key. Names that are `known` stay as they are.
+
+    Inputs that share a stem get their suffix too, or else their folder, or else a number.
+    """
+    options = {key: _names(item) for key, item in inputs.items() if key not in known}
+    wanted = Counter(name for names in options.values() for name in {n.casefold() for n in names})
+    chosen, taken = dict(known), {name.casefold() for name in known.values()}
+    for key, names in options.items():
+        free = (n for n in names if wanted[n.casefold()] == 1 and n.casefold() not in taken)
+        name, number = next(free, None), 0
+        while name is None or name.casefold() in taken:
+            number += 1
+            name = f"{names[-1]}_{number}"
+        chosen[key] = name
+        taken.add(name.casefold())
+    return chosen
+
+
+def _names(item: Input) -> list[str]:
+    path = Path(os.path.abspath(item.path))
+    series = f"_series{item.series}" if item.series else ""
+    stem, full = (_SUFFIX.sub("", path.name) or path.name) + series, path.name + series
+    names = [stem, full, f"{path.parent.name}_{stem}", f"{path.parent.name}_{full}"]
+    return [name.encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore") for name in names]
