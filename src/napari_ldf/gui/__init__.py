@@ -1,0 +1,1 @@
+"""Everything that happens in napari. `widget` wires the other modules together."""

@@ -1,0 +1,211 @@
+"""Clicking objects: each gesture becomes a job, and the last object can be amended."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_ldf.api.steps import Click, Delete
+from napari_ldf.gui import prompts
+from napari_ldf.gui.context import Context
+from napari_ldf.gui.coordinates import pixels_under, sight_of
+from napari_ldf.gui.ledger import Ledger
+from napari_ldf.gui.prompts import Answer
+from napari_ldf.gui.source import Source
+from napari_ldf.gui.worker import Job, Steps, Update
+
+# A snake is played in this share of a whole run's time, because the next click is waiting.
+_PLAYBACK_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """A click on an object that is there already: it becomes the current one."""
+
+    step: Click
+
+
+Make = Callable[[Ledger, Click | None], Click | Delete | Chosen | str]
+"""Makes a gesture's step from the labels and the current object, or says why there is none."""
+
+
+class Clicks(QObject):
+    answered = Signal(object)
+    changed = Signal()
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.context = context
+        self._chosen: tuple[Ledger, Click, tuple] | None = None
+
+    def current(self, ledger: Ledger | None) -> Click | None:
+        """The object that further clicks amend. It comes from the steps, so undo moves it too."""
+        if ledger is None:
+            return None
+        if self._chosen and self._chosen[0] is ledger and self._chosen[2] is ledger.steps:
+            return self._chosen[1]
+        last = ledger.steps[-1] if ledger.steps else None
+        return last if isinstance(last, Click) else None
+
+    def click(self, kind: str, place: Any) -> None:
+        """Serve a click of one kind: "new", "include", "exclude" or "delete"."""
+        context, source = self.context, self.context.target.source
+        if source is None or not len(pixels := pixels_under(context.viewer, source, place)):
+            return
+        if (axes := self._axes()) is None:
+            return
+        settings = context.click_form.settings
+
+        def make(ledger: Ledger, current: Click | None) -> Click | Delete | Chosen | str:
+            aimed = kind in ("exclude", "delete")
+            pixel = prompts.aim(pixels, source.image, ledger.labels, at_object=aimed)
+            under = int(ledger.labels[pixel])
+            if current is not None and not _same_plane(current, pixel, axes):
+                current = None
+            if kind == "delete":
+                return Delete(point=pixel, axes=axes) if under else "There is no object to delete."
+            if kind == "exclude" and under > 0 and (current is None or current.label != under):
+                point = prompts.far_side(ledger.labels, pixel, axes)
+                current = Click(point=point, axes=axes, label=under, settings=settings)
+            if kind == "exclude":
+                if current is None:
+                    return "Ctrl-click a part of an object to take it away."
+                return _amended(current, exclude=(*current.exclude, pixel))
+            if kind == "include" and current is not None:
+                if under not in (0, current.label):
+                    return f"That part belongs to object {under}. Delete that one first."
+                return _amended(current, include=(*current.include, pixel))
+            if under < 0:
+                return "That pixel has a negative label, which is left alone."
+            step = Click(point=pixel, axes=axes, label=under or ledger.next_id(), settings=settings)
+            return Chosen(step) if under else step
+
+        self._submit(source, make)
+
+    def start_from(self, outline: np.ndarray) -> None:
+        """Let the snake start from a rough outline, given on the label axes."""
+        from shapely import Polygon
+
+        source, settings = self.context.target.source, self.context.click_form.settings
+        if source is None:
+            return
+        axes = sight_of(self.context.viewer, source).displayed
+        if len(axes) != 2 or len(outline) < 3:
+            self.context.say("A start outline must enclose an area, in a 2D view.")
+            return
+        inner = Polygon(outline[:, axes]).buffer(0).representative_point()
+        point = outline.mean(axis=0)
+        point[list(axes)] = point[list(axes)] if inner.is_empty else inner.coords[0]
+        point = np.floor(point + 0.5)
+        if (point < 0).any() or (point >= source.shape).any():
+            return
+        where = {"point": point.tolist(), "axes": axes, "start": outline.round(2).tolist()}
+        self._submit(
+            source, lambda ledger, _: Click(**where, label=ledger.next_id(), settings=settings)
+        )
+
+    def next_outline(self) -> None:
+        self._amend(lambda current: current.replace(choice=current.choice + 1, follow=None))
+
+    def follow(self) -> None:
+        """Carry the current object through time or, failing that, through the slices."""
+        source = self.context.target.source
+
+        def amend(current: Click) -> Click | str:
+            assert source is not None
+            others = [at for at in range(len(source.axes)) if at not in (current.axes or ())]
+            if not others:
+                return "This object spans the whole stack already."
+            timed = [at for at in others if source.axes[at] == "T"]
+            return current.replace(follow=(timed or others)[-1])
+
+        self._amend(amend)
+
+    def _amend(self, amend: Callable[[Click], Click | str]) -> None:
+        if (source := self.context.target.source) is not None:
+            self._submit(
+                source, lambda _, current: amend(current) if current else "Click an object first."
+            )
+
+    def _axes(self) -> tuple[int, ...] | None:
+        try:
+            return self.context.target.engine_axes(clicking=True)
+        except ValueError as error:
+            self.context.say(f"Cannot click: {error}.")
+            return None
+
+    def _submit(self, source: Source, make: Make) -> None:
+        context = self.context
+        sight = sight_of(context.viewer, source)
+
+        def steps(ledger: Ledger, current: Click | None) -> Steps:
+            yield Update("Looking at the click", 0.0)
+            step = make(ledger, current)
+            if isinstance(step, Click | Delete):
+                return ledger, (yield from prompts.carry_out(step, ledger, sight))
+            return ledger, step
+
+        def begin() -> Steps:
+            ledger = context.ledger(source)
+            return steps(ledger, self.current(ledger))
+
+        if context.worker.job is not None and context.worker.job.paused:
+            context.say("Paused. The click will be served after Resume.")
+        context.worker.submit(
+            Job(
+                begin,
+                done=lambda value: self._done(*value),
+                show=lambda picture: context.live.show(source, picture),
+                ended=context.live.end,
+                seconds=lambda: _PLAYBACK_SHARE * context.playback,
+                layers=(source.layer,),
+            )
+        )
+
+    def _done(self, ledger: Ledger, answer: Answer | Chosen | str) -> None:
+        context = self.context
+        if isinstance(answer, str):
+            context.say(answer)
+        elif isinstance(answer, Chosen):
+            self._chosen = ledger, answer.step, ledger.steps
+            self._select(ledger, answer.step)
+            context.say(f"Object {answer.step.label} is now the one that further clicks correct.")
+        elif not answer.changes:
+            context.live.clear_outlines()
+            context.say("No object found there; nothing was changed.")
+        else:
+            known = self.current(ledger)
+            context.history.commit(ledger, answer.changes, answer.step)
+            context.live.draw_outlines(ledger.source, answer.picture.paths)
+            if isinstance(answer.step, Click):
+                self._select(ledger, answer.step)
+                self.answered.emit(answer.result)
+            context.say(_report(answer, known))
+        self.changed.emit()
+
+    def _select(self, ledger: Ledger, step: Click) -> None:
+        if ledger.layer is not None:
+            ledger.layer.selected_label = step.label
+
+
+def _same_plane(current: Click, pixel: tuple[int, ...], axes: tuple[int, ...]) -> bool:
+    fixed = (axis for axis in range(len(pixel)) if axis not in axes)
+    return current.axes == axes and all(current.point[axis] == pixel[axis] for axis in fixed)
+
+
+def _amended(current: Click, **points: Any) -> Click:
+    return current.replace(choice=0, follow=None, **points)
+
+
+def _report(answer: Answer, known: Click | None) -> str:
+    step = answer.step
+    if isinstance(step, Delete):
+        return "Deleted the object."
+    if step.follow is not None:
+        return f"Followed object {step.label} through {len(answer.changes)} frames or slices."
+    verb = "Redrew" if step.exclude or (known and known.label == step.label) else "Added"
+    text = f"{verb} object {step.label}" + f", with alternative {step.choice}" * bool(step.choice)
+    unfinished = answer.result is not None and not answer.result.converged
+    return text + ("; the snake ran into its step limit." if unfinished else ".")

@@ -1,0 +1,70 @@
+"""What the widget's parts share."""
+
+from typing import Any
+
+from napari.components import ViewerModel
+from qtpy.QtCore import QObject, Signal
+
+from napari_ldf.click_settings import ClickSettings
+from napari_ldf.gui.form import Form
+from napari_ldf.gui.history import History
+from napari_ldf.gui.ledger import Ledger
+from napari_ldf.gui.live import LiveView
+from napari_ldf.gui.source import Source, finest
+from napari_ldf.gui.target import Target
+from napari_ldf.gui.worker import Worker
+from napari_ldf.image import Array
+from napari_ldf.settings import Settings
+
+NO_IMAGE = "Open an image first (File > Open Sample has some)."
+NO_LABELS = "There are no labels yet: segment the image or click an object first."
+
+
+class Context(QObject):
+    """Everything that reads or writes labels goes through `worker`, and so happens in order.
+
+    Attributes
+    ----------
+    playback : the seconds over which a run's frames are spread; 0 is full speed.
+    """
+
+    said = Signal(str)
+
+    def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
+        super().__init__(parent)
+        self.viewer = viewer
+        self.playback = 0.0
+        self.form = Form(Settings, self)
+        self.click_form = Form(ClickSettings, self)
+        self.worker = Worker(self)
+        self.history = History(viewer, self)
+        self.live = LiveView(viewer, self)
+        self.target = Target(viewer, self)
+        self.history.created.connect(self._labels_created)
+        for problem in (
+            self.worker.failed,
+            self.target.refused,
+            self.form.refused,
+            self.click_form.refused,
+        ):
+            problem.connect(self.said)
+
+    def say(self, text: str) -> None:
+        self.said.emit(text)
+
+    def ledger(self, source: Source) -> Ledger:
+        """Where an image's objects go."""
+        return self.history.ledger(self.target.labels_for(source.layer), source)
+
+    def mask(self, source: Source) -> Array | None:
+        layer = self.target.mask.value
+        return None if layer is None else source.on_label_axes(finest(layer))
+
+    def lacks_image(self) -> str | None:
+        return NO_IMAGE if self.target.source is None else None
+
+    def lacks_labels(self) -> str | None:
+        return self.lacks_image() or (NO_LABELS if self.target.labels.value is None else None)
+
+    def _labels_created(self, ledger: Any) -> None:
+        self.target.use_labels(ledger.layer, ledger.source.layer)

@@ -1,0 +1,93 @@
+"""Turning what the pointer did into a step for the engine, and carrying it out on the worker."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_ldf.api import edits
+from napari_ldf.api.steps import Click, Delete
+from napari_ldf.gui import pictures
+from napari_ldf.gui.coordinates import Sight
+from napari_ldf.gui.ledger import Ledger
+from napari_ldf.gui.pictures import Picture, Plane
+from napari_ldf.gui.worker import Steps, Update, relay
+from napari_ldf.image import Array, to_grey
+from napari_ldf.result import Frame, Result
+
+# How far from an excluded part its object is looked at, in 2D and in 3D.
+_REACH = {2: 256, 3: 48}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a step changes; nothing, if it found no object."""
+
+    step: Click | Delete
+    changes: list[edits.Change]
+    result: Result | None
+    picture: Picture
+
+
+def aim(pixels: np.ndarray, image: Array, labels: np.ndarray, *, at_object: bool) -> tuple:
+    """The pixel meant, of those along a line of sight."""
+    if len(pixels) == 1:
+        return tuple(pixels[0].tolist())
+    ids = labels[tuple(pixels.T)]
+    if at_object and ids.any():
+        inside = np.flatnonzero(ids == ids[ids != 0][0])
+        return tuple(pixels[inside[len(inside) // 2]].tolist())
+    from scipy.ndimage import gaussian_filter1d
+
+    values = np.asarray(getattr(image, "vindex", image)[tuple(pixels.T)], np.float32)
+    values = gaussian_filter1d(np.nan_to_num(to_grey(values) if values.ndim == 2 else values), 1.5)
+    # napari's 3D view shows the brightest voxel of each line, so that is what the user points at.
+    return tuple(pixels[np.argmax(values)].tolist())
+
+
+def far_side(labels: np.ndarray, pixel: tuple[int, ...], axes: tuple[int, ...]) -> tuple:
+    """A point deep in the object at `pixel`, but far from it: the part that is not excluded."""
+    from scipy.ndimage import distance_transform_edt
+
+    reach = [_REACH[len(axes)] * (axis in axes) for axis in range(labels.ndim)]
+    corner = np.maximum(np.subtract(pixel, reach), 0)
+    box = tuple(map(slice, corner, np.add(pixel, reach) + 1))
+    inside = labels[box] == labels[pixel]
+    places = np.argwhere(inside) + corner
+    depth = distance_transform_edt(inside.squeeze())[inside.squeeze()]
+    return tuple(places[np.argmax(depth * np.linalg.norm(places - pixel, axis=1))].tolist())
+
+
+def carry_out(step: Click | Delete, ledger: Ledger, sight: Sight) -> Steps:
+    source, axes = ledger.source, step.axes or ()
+    corner = tuple(0 if axis in axes else round(at) for axis, at in enumerate(step.point))
+    plane = Plane(axes, corner, tuple(source.shape[axis] for axis in axes))
+    results: list[Result] = []
+
+    def convert(frame: Frame) -> Update:
+        if frame.result is not None:
+            results.append(frame.result)
+        if not pictures.has_picture(frame):
+            return Update(frame.stage, frame.progress)
+        return Update(
+            frame.stage, frame.progress, lambda: pictures.of_frame(frame, plane, sight, whole=False)
+        )
+
+    frames = edits.plan(step, source.image, ledger.labels, source.spacing)
+    changes = yield from relay(frames, convert)
+    if isinstance(step, Delete) or not changes:
+        return Answer(step, changes, None, Picture())
+    changes = [_sparing_paint(change, ledger, step) for change in changes]
+    return Answer(step, changes, results[0], pictures.of_result(results[0], plane, sight))
+
+
+def _sparing_paint(change: edits.Change, ledger: Ledger, step: Click) -> edits.Change:
+    """Redoing an object must not take away what was painted on to it.
+
+    An object that no engine made, such as one loaded from a file, can still be cut on request.
+    """
+    if step.exclude and not (ledger.written[change.box] == step.label).any():
+        return change
+    painted = ledger.painted(change.box)
+    values = change.values.copy()
+    values[painted] = ledger.labels[change.box][painted]
+    return replace(change, values=values)

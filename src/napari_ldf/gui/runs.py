@@ -1,0 +1,193 @@
+"""The one-button run: starting it, showing it, and doing it again when a setting moves."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_ldf.api import edits
+from napari_ldf.api.planes import run_box
+from napari_ldf.api.steps import Run
+from napari_ldf.gui import pictures
+from napari_ldf.gui.context import Context
+from napari_ldf.gui.coordinates import Sight, sight_of
+from napari_ldf.gui.ledger import Ledger
+from napari_ldf.gui.pictures import Picture, Plane
+from napari_ldf.gui.source import Source
+from napari_ldf.gui.storing import store
+from napari_ldf.gui.worker import Job, Steps, Update, relay
+from napari_ldf.image import Array, is_lazy
+from napari_ldf.result import Frame, Result
+
+# A run younger than this is left to finish, so that a dragged slider shows results as it goes.
+_PATIENCE_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Request:
+    """A run, all but its settings. Runs of one request share their engine's `cache`."""
+
+    source: Source
+    run: Run
+    mask: Array | None
+    limit: str
+    cache: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Outcome:
+    """What a run found. `result` and `plane` are those of the displayed plane, or else the last."""
+
+    ledger: Ledger
+    result: Result | None = None
+    plane: Plane | None = None
+    count: int = 0
+    planes: int = 0
+    converged: bool = True
+    kept: bool = False
+    change: edits.Change | None = None
+    picture: Picture = field(default_factory=Picture)
+
+    @property
+    def message(self) -> str:
+        assert self.result is not None
+        text = replace(self.result, count=self.count, converged=self.converged).message
+        if self.planes > 1:
+            text = text.replace(";", f" in {self.planes:,} parts of the stack;", 1)
+        return text + " Your own objects were kept." * self.kept
+
+
+class Runs(QObject):
+    finished = Signal()
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.context = context
+        self.request: Request | None = None
+        self.outcome: Outcome | None = None
+        self._jobs: list[Job] = []
+        context.form.changed.connect(self.again)
+
+    def start(self, *, paused: bool = False, note: str = "") -> None:
+        """Segment what the target controls say, at the playback speed."""
+        context, target = self.context, self.context.target
+        if (source := target.source) is None:
+            return
+        try:
+            box, cut = target.box()
+            run = Run(axes=target.engine_axes(), box=box)
+        except ValueError as error:
+            context.say(f"Cannot segment: {error}.")
+            return
+        limit = " Only the visible region was done." if target.visible.isChecked() else ""
+        if cut:
+            limit = ' Only the middle of the view was done; untick "Visible region only" for all.'
+        self.request = Request(source, run, context.mask(source), limit)
+        self._submit(self.request, again=False, paused=paused, note=note)
+
+    def again(self) -> None:
+        """Repeat the last run with the settings as they are now, at full speed."""
+        request, source = self.request, self.context.target.source
+        if request is None or source is None or request.source.layer is not source.layer:
+            return
+        if request.source.layout is not source.layout:  # The pixel size was corrected.
+            source = replace(request.source, layout=source.layout)
+            self.request = request = replace(request, source=source)
+        self._submit(request, again=True, paused=False)
+
+    def forget(self) -> None:
+        """Settings that move from now on wait for the button."""
+        self.request = self.outcome = None
+        self.context.form.show_estimates(None)
+
+    def _submit(self, request: Request, *, again: bool, paused: bool, note: str = "") -> None:
+        context, worker = self.context, self.context.worker
+        for job in self._jobs:
+            young = time.monotonic() - job.started < _PATIENCE_SECONDS
+            if job in worker.waiting or (again and (job.paused or not young)):
+                worker.cancel(job)
+        run = request.run.replace(settings=context.form.settings)
+
+        def begin() -> Steps:
+            if not again:
+                context.live.clear_outlines()
+            sight = sight_of(context.viewer, request.source)
+            return _segment(request, run, context.ledger(request.source), sight)
+
+        def show(picture: Picture) -> None:
+            covering = context.target.labels_for(request.source.layer)
+            context.live.show(request.source, picture, covering)
+
+        job = Job(
+            begin,
+            done=lambda outcome: self._done(request, run, outcome, again, note),
+            show=show,
+            ended=context.live.end,
+            seconds=lambda: 0.0 if again else context.playback,
+            layers=(request.source.layer,),
+            paused=paused,
+        )
+        self._jobs = [*(each for each in self._jobs if each is worker.job), job]
+        worker.submit(job)
+
+    def _done(self, request: Request, run: Run, outcome: Outcome, again: bool, note: str) -> None:
+        context = self.context
+        if outcome.change is None:
+            outcome.ledger.steps = (run,)
+            context.history.adopt(outcome.ledger)
+        else:
+            context.history.commit(outcome.ledger, [outcome.change], run, again=again)
+            outcome.change = None
+        context.live.draw_outlines(request.source, outcome.picture.paths)
+        if request is self.request and outcome.result is not None:
+            self.outcome = outcome
+            context.form.show_estimates(outcome.result.settings)
+        context.say(outcome.message + request.limit + note)
+        self.finished.emit()
+
+
+def _segment(request: Request, run: Run, ledger: Ledger, sight: Sight) -> Steps:
+    """On the worker: find the objects, and work out what they change in the labels."""
+    source, outcome = request.source, Outcome(ledger)
+    box, axes = run_box(run, source.shape), run.axes or ()
+    shape = tuple(box[axis].stop - box[axis].start for axis in axes)
+    total = math.prod(side.stop - side.start for side in box) // math.prod(shape)
+
+    def convert(item: tuple[tuple[Any, ...], Frame]) -> Update:
+        index, frame = item
+        plane = Plane(axes, tuple(getattr(at, "start", at) for at in index), shape)
+        progress = (outcome.planes + frame.progress) / total
+        if frame.result is not None:
+            if outcome.plane is None or not outcome.plane.shown_in(sight):
+                outcome.result, outcome.plane = frame.result, plane
+            outcome.planes += 1
+            outcome.count += frame.result.count
+            outcome.converged &= bool(frame.result.converged)
+        stage = frame.stage if total == 1 else f"Part {outcome.planes + 1} of {total}"
+        if pictures.has_picture(frame) and plane.shown_in(sight):
+            return Update(
+                stage, progress, lambda: pictures.of_frame(frame, plane, sight, whole=True)
+            )
+        return Update(stage, progress)
+
+    frames = edits.find(
+        run, source.image, source.shape, source.spacing, request.mask, request.cache
+    )
+    found = yield from relay(frames, convert)
+    if is_lazy(found):
+        # Too large to merge or undo in memory, so these labels get a layer of their own.
+        outcome.ledger = Ledger(source, dtype=np.int32)
+        yield from store(found, outcome.ledger.labels[box])
+        return outcome
+    strokes = None
+    while strokes != ledger.strokes:
+        strokes, kept = ledger.strokes, ledger.kept(box)
+        outcome.change = edits.merge(ledger.labels, run, found, kept)
+    outcome.kept = kept is not None
+    assert outcome.result is not None and outcome.plane is not None
+    if not outcome.kept:
+        outcome.picture = pictures.of_result(outcome.result, outcome.plane, sight)
+    return outcome

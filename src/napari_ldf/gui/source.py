@@ -1,0 +1,155 @@
+"""An image layer as the engines see it: its axes, its pixel size and one channel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer
+
+from napari_ldf.image import Array, as_array, is_lazy
+from napari_ldf.io import Layout, read_layout
+
+_AXIS_NAMES = {"t": "T", "time": "T", "frame": "T", "c": "C", "channel": "C", "z": "Z"}
+
+
+def finest(layer: Layer) -> Array:
+    """A layer's pixels at full resolution."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+@dataclass(frozen=True)
+class Source:
+    """Labels have the layer's axes without the channel axis: those are the "label axes"."""
+
+    layer: Image
+    layout: Layout
+    channel: int | None = None
+
+    @property
+    def channel_axis(self) -> int | None:
+        return self.layout.axes.index("C") if "C" in self.layout.axes else None
+
+    @property
+    def dims(self) -> list[int]:
+        """The layer's axis for each label axis."""
+        return [dim for dim in range(self.layer.ndim) if dim != self.channel_axis]
+
+    @property
+    def axes(self) -> str:
+        """The letter of each label axis."""
+        return "".join(self.layout.axes[dim] for dim in self.dims)
+
+    @property
+    def layer_shape(self) -> tuple[int, ...]:
+        return tuple(finest(self.layer).shape[: self.layer.ndim])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.layer_shape[dim] for dim in self.dims)
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """The pixel size along each label axis, if any is known."""
+        sizes = self.layout.sizes
+        if not sizes:
+            return None
+        return tuple(sizes.get(axis, sizes.get("X", 1.0)) for axis in self.axes)
+
+    @property
+    def label_layout(self) -> Layout:
+        """The layout of the labels, with the pixel size that is in use."""
+        pairs = zip(self.axes, self.spacing or (), strict=False)
+        sizes = {axis: size for axis, size in pairs if axis in "ZYX"}
+        return replace(self.layout, axes=self.axes, sizes={**self.layout.sizes, **sizes})
+
+    @property
+    def lazy(self) -> bool:
+        return not isinstance(finest(self.layer), np.ndarray)
+
+    @cached_property
+    def image(self) -> Array:
+        """The chosen channel, on the label axes (and a colour axis). Nothing is read."""
+        data = finest(self.layer)
+        if self.lazy and not is_lazy(data):
+            import dask.array
+
+            chunks = [1024 if axis in "YXS" else 1 for axis in self.layout.axes]
+            data = dask.array.from_array(data, chunks=chunks, name=False)
+        data = self.on_label_axes(as_array(data))
+        band = self.channel if self.channel_axis is None else None
+        return data if band is None else data[..., band]
+
+    def on_label_axes(self, data: Array) -> Array:
+        """A view of the chosen channel of an array that has the layer's axes."""
+        axis = self.channel_axis
+        return data if axis is None else data[(slice(None),) * axis + (self.channel,)]
+
+    def in_layer(self, points: np.ndarray) -> np.ndarray:
+        """Points on the label axes, as points of the layer."""
+        if self.channel_axis is None:
+            return points
+        return np.insert(points, self.channel_axis, self.channel or 0, axis=-1)
+
+
+def layout_of(layer: Image, axes: str | None = None) -> Layout:
+    """What a layer's axes mean. napari's reader drops that, so the layer's file is asked.
+
+    A scale that was given to the layer comes before the file's pixel size.
+    """
+    layout = _file_layout(layer) or Layout(_labelled_axes(layer))
+    layout = replace(layout, axes=axes or layout.axes)
+    if not layout.sizes or (np.abs(layer.scale) != 1).any():
+        sizes, unit = scaled_sizes(layer, layout.axes)
+        if sizes:
+            same = unit is None and np.isclose(sizes["X"], layout.sizes.get("X", 0))
+            layout = replace(layout, sizes=sizes, unit=layout.unit if same else unit)
+    return layout
+
+
+def scaled_sizes(layer: Image, axes: str) -> tuple[dict[str, float], str | None]:
+    """The pixel sizes that a layer's transforms give, all in the unit of its X axis."""
+    corner = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    unit = layer.units[axes.index("X")]
+    sizes = {}
+    for dim, step in enumerate(np.eye(layer.ndim)):
+        if axes[dim] in "ZQYX":
+            size = np.linalg.norm(layer.data_to_world(step) - corner)
+            if layer.units[dim].is_compatible_with(unit):
+                size = (size * layer.units[dim]).m_as(unit)
+            # Rounded, or a rotation would leave square pixels slightly oblong.
+            sizes[axes[dim]] = float(f"{size:.9g}")
+    if str(unit) == "pixel":
+        return (sizes if set(sizes.values()) != {1.0} else {}), None
+    return sizes, f"{unit:~P}"
+
+
+def _labelled_axes(layer: Image) -> str:
+    axes = ""
+    for name in layer.axis_labels[:-2]:
+        letter = _AXIS_NAMES.get(str(name).lower(), "Q")
+        axes += "Q" if letter in axes or (letter == "C" and layer.rgb) else letter
+    return axes + ("YXS" if layer.rgb else "YX")
+
+
+def _file_layout(layer: Image) -> Layout | None:
+    if not layer.source.path:
+        return None
+    try:
+        shape, layout = read_layout(layer.source.path)
+    except (ValueError, OSError):
+        return None  # Opened by another reader, or since moved: the layer is all there is.
+    data: Any = finest(layer)
+    if len(shape) > data.ndim:  # The channels were opened as separate layers.
+        shape = tuple(n for n, axis in zip(shape, layout.axes, strict=True) if axis not in "CS")
+        layout = layout.without("CS")
+    if tuple(data.shape[-len(shape) :]) != tuple(shape):
+        return None
+    axes = "Q" * (data.ndim - len(shape)) + layout.axes
+    if not layer.rgb:
+        axes = axes.replace("S", "C")
+    elif axes[-1] in "CS":
+        axes = axes[:-1] + "S"
+    else:
+        return None
+    return replace(layout, axes=axes)

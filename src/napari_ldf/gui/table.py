@@ -1,0 +1,166 @@
+"""The table of measurements, linked both ways to the labels."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer
+from qtpy.QtWidgets import QAbstractItemView, QTableView, QWidget
+
+from napari_ldf.gui.context import Context
+from napari_ldf.gui.controls import column, plain_label
+from napari_ldf.gui.coordinates import look_at, sight_of
+from napari_ldf.gui.ledger import HUGE, Ledger
+from napari_ldf.gui.pictures import outline_of
+from napari_ldf.gui.worker import Job, Steps, Worker, at_once
+from napari_ldf.objects.measure import measure
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_ROOT = QModelIndex()
+_STACK_COLUMNS = ("frame", "slice", "plane")
+
+
+class _Model(QAbstractTableModel):
+    """Formats only the cells in view, so that 70,000 objects show at once."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.columns: dict[str, np.ndarray] = {"label": np.empty(0, int)}
+        self._sorting: tuple[int, Any] = (0, Qt.SortOrder.AscendingOrder)
+
+    def fill(self, table: "DataFrame") -> None:
+        self.beginResetModel()
+        self.columns = {name: table[name].to_numpy() for name in table if name != "unit"}
+        self.endResetModel()
+        self.sort(*self._sorting)
+
+    def rowCount(self, parent: Any = _ROOT) -> int:
+        return len(self.columns["label"])
+
+    def columnCount(self, parent: Any = _ROOT) -> int:
+        return len(self.columns)
+
+    def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = list(self.columns.values())[index.column()][index.row()]
+        return f"{value:.6g}" if isinstance(value, np.floating) else str(value)
+
+    def headerData(self, section: int, orientation: Any, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal:
+            return list(self.columns)[section].replace("_", " ")
+        return None
+
+    def sort(self, column: int, order: Any = Qt.SortOrder.AscendingOrder) -> None:
+        self._sorting = column, order
+        key = list(self.columns.values())[min(column, len(self.columns) - 1)]
+        rows = np.argsort(key, kind="stable")[:: 1 if order == Qt.SortOrder.AscendingOrder else -1]
+        self.beginResetModel()
+        self.columns = {name: values[rows] for name, values in self.columns.items()}
+        self.endResetModel()
+
+
+class Table(QWidget):
+    """Choosing a row goes to its object, and choosing an object goes to its row."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+        self.worker = Worker(self)
+        self.worker.failed.connect(context.said)
+        self.caption = plain_label()
+        self.model = _Model(self)
+        self.view = QTableView()
+        self.view.setModel(self.model)
+        self.view.verticalHeader().hide()
+        self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 4)
+        self.view.horizontalHeader().setSortIndicator(0, Qt.SortOrder.AscendingOrder)
+        self.view.setSortingEnabled(True)
+        self.view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.view.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.view.selectionModel().currentRowChanged.connect(self._row_chosen)
+        column(self.caption, self.view, holder=self)
+        self._ledger: Ledger | None = None
+        self._following = False
+        self._stale = QTimer(self)
+        self._stale.setSingleShot(True)
+        self._stale.setInterval(150)
+        self._stale.timeout.connect(self._keep_up)
+        context.history.edited.connect(self._stale.start)
+        context.target.changed.connect(self._stale.start)
+
+    def measure(self) -> None:
+        self.worker.replace(Job(self._begin, done=self._fill))
+
+    def _keep_up(self) -> None:
+        if not self.isVisible():
+            return
+        if self._ledger is not None and self._ledger.labels.size > HUGE:
+            self.caption.setText("Press Measure to bring these figures up to date.")
+        else:
+            self.measure()
+
+    def _begin(self) -> Steps | None:
+        source = self.context.target.source
+        if source is None or self.context.lacks_labels():
+            self._link(None)
+            self.view.hide()
+            self.caption.setText(self.context.lacks_labels())
+            return None
+        ledger = self.context.ledger(source)
+        layout = source.label_layout
+        self.caption.setText("Measuring...")
+        arguments = source.image, layout.spacing, layout.unit, layout.axes
+        return at_once("Measuring", lambda: (ledger, measure(ledger.labels, *arguments)))
+
+    def _fill(self, value: tuple[Ledger, "DataFrame"]) -> None:
+        ledger, table = value
+        self._link(ledger)
+        self.model.fill(table)
+        self.view.show()
+        source = ledger.source
+        unit = source.layout.unit or ("the pixel size's unit" if source.spacing else "pixels")
+        channel = "" if source.channel is None else f"; intensities of channel {source.channel}"
+        self.caption.setText(f"Objects: {table['label'].nunique():,}. Sizes in {unit}{channel}.")
+        self._label_chosen()
+
+    def _link(self, ledger: Ledger | None) -> None:
+        if self._ledger is not None and self._ledger.layer is not None:
+            self._ledger.layer.events.selected_label.disconnect(self._label_chosen)
+        self._ledger = ledger
+        if ledger is not None and ledger.layer is not None:
+            ledger.layer.events.selected_label.connect(self._label_chosen)
+
+    def _label_chosen(self) -> None:
+        if self._following or self._ledger is None or self._ledger.layer is None:
+            return
+        rows = np.flatnonzero(self.model.columns["label"] == self._ledger.layer.selected_label)
+        self._following = True
+        if len(rows):
+            self.view.selectRow(int(rows[0]))
+        else:
+            self.view.clearSelection()
+        self._following = False
+
+    def _row_chosen(self, index: Any) -> None:
+        ledger, viewer = self._ledger, self.context.viewer
+        if self._following or not index.isValid() or ledger is None or ledger.layer is None:
+            return
+        source = ledger.source
+        if ledger.layer not in viewer.layers or source.layer not in viewer.layers:
+            return
+        row = {name: values[index.row()] for name, values in self.model.columns.items()}
+        self._following = True
+        ledger.layer.selected_label = int(row["label"])
+        self._following = False
+        point = np.array(sight_of(viewer, source).position, float)
+        stacked = (row[name] for name in row if name in _STACK_COLUMNS)
+        for at, axis in enumerate(source.axes):
+            if (name := f"centroid_{axis.lower()}") in row:
+                point[at] = round(row[name] / source.label_layout.sizes.get(axis, 1))
+            elif axis != "Z":
+                point[at] = next(stacked)
+        look_at(viewer, source, point)
+        paths = outline_of(ledger.labels, int(row["label"]), point, sight_of(viewer, source))
+        self.context.live.draw_outlines(source, paths)

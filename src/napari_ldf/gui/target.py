@@ -1,0 +1,264 @@
+"""Choosing what to work on: the image, its channel and part, and the layer for the labels."""
+
+import math
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QCheckBox
+
+from napari_ldf.api.steps import Recipe
+from napari_ldf.gui.controls import Choice, Rows, allow
+from napari_ldf.gui.coordinates import sight_of, to_data, to_world, visible_box
+from napari_ldf.gui.geometry import GeometryEditor
+from napari_ldf.gui.ledger import HUGE, can_hold
+from napari_ldf.gui.live import is_aid
+from napari_ldf.gui.source import Source, finest, layout_of
+from napari_ldf.io import Layout
+
+Ranges = tuple[tuple[int, int], ...]
+_TRIAL_PIXELS = 4096 * 4096
+_COLOURS = [("brightness", None), ("red", 0), ("green", 1), ("blue", 2)]
+
+
+class Target(QObject):
+    """`front` holds the controls that a newcomer sees, and `more` the rest."""
+
+    changed = Signal()
+    refused = Signal(str)
+
+    def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
+        super().__init__(parent)
+        self.viewer = viewer
+        self.source: Source | None = None
+        self._layouts: WeakKeyDictionary[Image, Layout] = WeakKeyDictionary()
+        self._outputs: WeakKeyDictionary[Image, Labels] = WeakKeyDictionary()
+
+        self.image = Choice("The image layer in which to find objects.")
+        self.channel = Choice("The channel in which to find objects.")
+        self.scope = Choice(
+            "Treat slices one by one, or together as a volume with 3D objects. Clicks follow this."
+        )
+        self.geometry = GeometryEditor(self)
+        self.visible = QCheckBox("Visible region only")
+        self.visible.setToolTip("Segment only what is on screen: quick, for trying settings.")
+        self.labels = Choice("The layer that takes the objects. What it holds already is kept.")
+        self.mask = Choice("Look for objects only where this Labels layer is painted.")
+
+        self.front, self.more = Rows(), Rows()
+        self.front.add("Image", self.image)
+        self.front.add("Channel", self.channel)
+        self.front.add("Work on", self.scope)
+        self.front.add("Pixel size", self.geometry.sizes)
+        self.more.add("Labels layer", self.labels)
+        self.more.add("Only inside", self.mask)
+        self.more.add_wide(self.visible)
+        self.more.add_wide(self.geometry.more)
+
+        self.image.currentIndexChanged.connect(self._image_chosen)
+        self.channel.currentIndexChanged.connect(self._channel_chosen)
+        self.scope.currentIndexChanged.connect(self._scope_chosen)
+        self.labels.currentIndexChanged.connect(self._labels_chosen)
+        self.geometry.edited.connect(self._set_layout)
+        self.geometry.refused.connect(self.refused)
+        self._image_chosen()
+
+    def list_layers(self, *, prefer: Layer | None = None) -> None:
+        """Follow the viewer's layer list."""
+        images = [
+            (layer.name, layer)
+            for layer in reversed(self.viewer.layers)
+            if isinstance(layer, Image) and not is_aid(layer)
+        ]
+        before = self.source.layer if self.source else None
+        self.image.offer(images, prefer, before)
+        if self.image.value is before:
+            self._list_labels()
+            self.changed.emit()
+        else:
+            self._image_chosen()
+
+    def reread(self, layer: Image, *, pixels: bool) -> None:
+        """Take up a change of a layer's pixels or scale."""
+        known = self._layouts.get(layer)
+        if known is not None and len(known.axes) == finest(layer).ndim:
+            fresh = known if pixels else layout_of(layer, known.axes)
+            self._layouts[layer] = replace(known, sizes=fresh.sizes, unit=fresh.unit)
+        else:
+            self._layouts.pop(layer, None)
+        if layer is self.image.value:
+            self._rebuild(self.channel.value, self.scope.value)
+
+    def follow_view(self) -> None:
+        """Work on the channel that is displayed."""
+        if (source := self.source) is None or source.layer not in self.viewer.layers:
+            return
+        axis = source.channel_axis
+        if axis is not None and source.layer.ndim <= self.viewer.dims.ndim:
+            shown = round(to_data(self.viewer, source.layer, self.viewer.dims.point)[axis])
+            if shown in self.channel.values and shown != source.channel:
+                self.channel.value = shown
+
+    def use_labels(self, layer: Labels, image: Image) -> None:
+        self._outputs[image] = layer
+        self._list_labels()
+        self.changed.emit()
+
+    def labels_for(self, image: Image) -> Labels | None:
+        layer = self._outputs.get(image)
+        return layer if layer is not None and layer in self.viewer.layers else None
+
+    def uses(self, layer: Layer) -> bool:
+        return layer is self.mask.value or layer in self._outputs.values()
+
+    def take_over(self, recipe: Recipe) -> None:
+        """Choose the channel and the scope that a saved file names, where this image has them."""
+        if self.source is None:
+            return
+        channel: Any = recipe.channel
+        if channel in self.source.layout.channels:
+            channel = self.source.layout.channels.index(channel)
+        if channel in self.channel.values:
+            self.channel.value = channel
+        if recipe.slices and self.scope.value in ("volume", "volumes"):
+            self.scope.value = "slices"
+
+    def engine_axes(self, *, clicking: bool = False) -> tuple[int, ...]:
+        """The label axes that an engine sees."""
+        assert self.source is not None
+        axes, shown = self.source.axes, sight_of(self.viewer, self.source).displayed
+        if self.scope.value in ("volume", "volumes"):
+            return tuple(at for at, axis in enumerate(axes) if axis in "ZYX")
+        if len(shown) == 3 and not clicking:
+            shown = tuple(at for at, axis in enumerate(axes) if axis in "YX")
+        flat = len(shown) == 2 and self.viewer.dims.ndisplay == 2
+        if len(shown) < 2 or any(axes[at] == "T" for at in shown):
+            raise ValueError("time or channels are on screen as if they were space; show Y and X")
+        if not flat and clicking and len(axes) > 2:
+            raise ValueError('to click in the 3D view, first set "Work on" to the volume')
+        return shown
+
+    def box(self) -> tuple[Ranges, bool]:
+        """The range of each label axis that a run covers, and whether it had to be cut down."""
+        assert self.source is not None
+        source, axes = self.source, self.engine_axes()
+        box = [(0, size) for size in source.shape]
+        if self.visible.isChecked():
+            box = visible_box(self.viewer, source)
+        if self.scope.value in ("slice", "volume"):
+            for axis, at in enumerate(sight_of(self.viewer, source).position):
+                if axis not in axes:
+                    box[axis] = (at, at + 1) if 0 <= at < source.shape[axis] else (0, 0)
+        if any(start >= stop for start, stop in box):
+            raise ValueError("the image is not in view; move to it first")
+        pixels = math.prod(box[axis][1] - box[axis][0] for axis in axes)
+        cut = self.visible.isChecked() and source.lazy and pixels > _TRIAL_PIXELS
+        if cut:
+            for axis in axes:
+                start, stop = box[axis]
+                half = round(_TRIAL_PIXELS ** (1 / len(axes))) // 2
+                middle = (start + stop) // 2
+                box[axis] = max(start, middle - half), min(stop, middle + half)
+        return tuple(box), cut
+
+    def _image_chosen(self) -> None:
+        self._rebuild(None, None)
+        source = self.source
+        self.visible.setChecked(
+            source is not None and source.lazy and math.prod(source.shape) > HUGE
+        )
+        self.follow_view()
+
+    def _rebuild(self, channel: int | None, scope: str | None) -> None:
+        layer = self.image.value
+        self.source = None
+        self.channel.offer([])
+        self.scope.offer([])
+        if layer is not None:
+            if layer not in self._layouts:
+                self._layouts[layer] = layout_of(layer)
+            layout = self._layouts[layer]
+            self.channel.offer(_channels(layer, layout), channel)
+            self.scope.offer(_scopes(layout.axes), scope, "volume" if "Z" in layout.axes else None)
+            self.source = Source(layer, layout, self.channel.value)
+        self.geometry.show(self.source)
+        self.front.reveal(self.channel, len(self.channel.values) > 1)
+        self.front.reveal(self.scope, len(self.scope.values) > 1)
+        self.front.reveal(self.geometry.sizes, layer is not None)
+        self._list_labels()
+        self.changed.emit()
+
+    def _list_labels(self) -> None:
+        source, fitting = self.source, []
+        if source is not None:
+            fitting = [
+                (layer.name, layer)
+                for layer in reversed(self.viewer.layers)
+                if isinstance(layer, Labels) and not is_aid(layer)
+                if can_hold(layer, source)
+            ]
+        chosen = self.labels_for(source.layer) if source else None
+        self.labels.offer([("a new layer", None), *fitting], chosen)
+        if source is not None and self.labels.value is None:
+            self._outputs.pop(source.layer, None)
+        self.mask.offer([("the whole image", None), *fitting], self.mask.value)
+        allow(self.mask, None if fitting else "Needs a Labels layer of the image's size.")
+
+    def _set_layout(self, layout: Layout) -> None:
+        assert self.source is not None
+        keep = layout.axes == self.source.layout.axes
+        self._layouts[self.source.layer] = layout
+        self._rebuild(self.channel.value, self.scope.value if keep else None)
+        self.follow_view()
+
+    def _channel_chosen(self) -> None:
+        assert self.source is not None
+        self.source = source = replace(self.source, channel=self.channel.value)
+        if (axis := source.channel_axis) is not None:
+            point = to_data(self.viewer, source.layer, self.viewer.dims.point)
+            point[axis] = source.channel
+            dim = axis - source.layer.ndim
+            self.viewer.dims.set_point(dim, to_world(self.viewer, source.layer, point)[dim])
+        self.changed.emit()
+
+    def _scope_chosen(self) -> None:
+        assert self.source is not None
+        layout = self.source.layout
+        if self.scope.value in ("volume", "volumes") and "Z" not in layout.axes:
+            # Asking for the volume is the user's word that the unnamed axis is depth.
+            sizes = {("Z" if axis == "Q" else axis): size for axis, size in layout.sizes.items()}
+            axes = "Z".join(layout.axes.rsplit("Q", 1))
+            self._layouts[self.source.layer] = replace(layout, axes=axes, sizes=sizes)
+            self._rebuild(self.channel.value, self.scope.value)
+        self.changed.emit()
+
+    def _labels_chosen(self) -> None:
+        assert self.source is not None
+        self._outputs.pop(self.source.layer, None)
+        if self.labels.value is not None:
+            self._outputs[self.source.layer] = self.labels.value
+        self.changed.emit()
+
+
+def _channels(layer: Image, layout: Layout) -> list[tuple[str, int | None]]:
+    if "C" not in layout.axes:
+        return _COLOURS if layer.rgb else []
+    names = dict(enumerate(layout.channels))
+    count = finest(layer).shape[layout.axes.index("C")]
+    return [(f"{at}: {names[at]}" if names.get(at) else str(at), at) for at in range(count)]
+
+
+def _scopes(axes: str) -> list[tuple[str, str]]:
+    stacked = [axis for axis in axes if axis in "TZQ"]
+    noun = "frame" if stacked == ["T"] else "slice"
+    scopes = [(f"this {noun}", "slice")]
+    if stacked:
+        scopes.append((f"every {noun}", "slices"))
+    if "Z" in axes or "Q" in axes:
+        scopes.append(("the volume (3D)", "volume"))
+        if len(stacked) > 1:
+            scopes.append(("every volume (3D)", "volumes"))
+    return scopes

@@ -1,0 +1,143 @@
+"""Following the viewer: layers that come, go or change, sliders, zoom and keys."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from napari.layers import Image, Labels, Layer
+
+from napari_ldf.gui.clicking import ClickPanel
+from napari_ldf.gui.context import Context
+from napari_ldf.gui.keys import Keys
+from napari_ldf.gui.live import is_aid
+from napari_ldf.gui.runs import Runs
+
+Actions = Mapping[str, Callable[[Any], None]]
+
+
+class Watcher:
+    """Holds every connection to the viewer, so that all can be undone when the widget closes."""
+
+    def __init__(
+        self, context: Context, runs: Runs, clicking: ClickPanel, undo: Actions, others: Actions
+    ) -> None:
+        self.context, self.runs, self.clicking = context, runs, clicking
+        self._undo_keys, self._viewer_keys = undo, {**undo, **others}
+        self._keys = Keys()
+        self._attached = False
+        context.history.edited.connect(context.live.clear_outlines)
+        context.target.changed.connect(self._target_changed)
+
+    def attach(self) -> None:
+        if not self._attached:
+            self._connect(True)
+            self.context.target.list_layers(prefer=self.context.viewer.layers.selection.active)
+
+    def detach(self) -> None:
+        if self._attached:
+            self._connect(False)
+
+    def _connect(self, on: bool) -> None:
+        self._attached, viewer = on, self.context.viewer
+        _link(
+            on,
+            (viewer.layers.events.inserted, self._inserted),
+            (viewer.layers.events.removed, self._removed),
+            (viewer.layers.selection.events.active, self._selected),
+            (viewer.dims.events.point, self._slid),
+            (viewer.dims.events.order, self._turned),
+            (viewer.dims.events.ndisplay, self._turned),
+            (viewer.scene.camera.events.zoom, self._zoomed),
+        )
+        self._keys.bind(viewer, self._viewer_keys) if on else self._keys.release(viewer)
+        for layer in viewer.layers:
+            self._connect_layer(layer, on)
+
+    def _connect_layer(self, layer: Layer, on: bool) -> None:
+        if is_aid(layer) or not isinstance(layer, Image | Labels):
+            return
+        self.context.history.watch(layer, on)
+        _link(on, (layer.events.name, self._renamed), (layer.events.data, self._refilled))
+        if isinstance(layer, Image):
+            _link(
+                on, *((layer.events[name], self._scaled) for name in ("scale", "units", "affine"))
+            )
+        elif on:
+            # A selected Labels layer gets the undo keys before the viewer does.
+            self._keys.bind(layer, self._undo_keys)
+        else:
+            self._keys.release(layer)
+
+    def _inserted(self, event: Any) -> None:
+        layer = event.value
+        self._connect_layer(layer, True)
+        if not is_aid(layer):
+            # An image that was just opened is what the user wants to work on, unless a run is on.
+            self.context.target.list_layers(prefer=None if self.context.worker.busy else layer)
+
+    def _removed(self, event: Any) -> None:
+        context, layer = self.context, event.value
+        context.live.forget(layer)
+        if is_aid(layer):
+            return
+        self._connect_layer(layer, False)
+        context.history.forget(layer)
+        self._let_go(layer, "removed")
+        context.target.list_layers()
+
+    def _refilled(self, event: Any) -> None:
+        context, layer = self.context, event.source
+        if context.history.writing:
+            return
+        self._let_go(layer, "given other pixels")
+        if isinstance(layer, Image):
+            context.target.reread(layer, pixels=True)
+        else:
+            context.target.list_layers()
+
+    def _let_go(self, layer: Layer, reason: str) -> None:
+        """End whatever depends on a layer."""
+        context, target, request = self.context, self.context.target, self.runs.request
+        if not (isinstance(layer, Image) or target.uses(layer)):
+            return
+        self.clicking.hover.clear()
+        if any(layer in job.layers or isinstance(layer, Labels) for job in context.worker.jobs):
+            context.worker.stop()
+            context.say(f"Stopped, because a layer in use was {reason}.")
+        if request is not None and (request.source.layer is layer or isinstance(layer, Labels)):
+            self.runs.forget()
+            context.live.clear_outlines()
+
+    def _target_changed(self) -> None:
+        request, source = self.runs.request, self.context.target.source
+        if request is None:
+            return
+        old = request.source
+        if source is None or source.layer is not old.layer or source.layout.axes != old.layout.axes:
+            self.runs.forget()
+        elif source.spacing != old.spacing:
+            self.runs.again()
+
+    def _renamed(self, event: Any) -> None:
+        self.context.target.list_layers()
+
+    def _scaled(self, event: Any) -> None:
+        self.context.target.reread(event.source, pixels=False)
+
+    def _selected(self, event: Any) -> None:
+        self.clicking.refresh()
+
+    def _slid(self, event: Any) -> None:
+        self.context.target.follow_view()
+
+    def _turned(self, event: Any) -> None:
+        # Outlines lie in the slice on which they were drawn.
+        self.clicking.hover.clear()
+        self.context.live.clear_outlines()
+
+    def _zoomed(self, event: Any) -> None:
+        self.context.live.zoomed.start()
+
+
+def _link(on: bool, *pairs: tuple[Any, Callable[[Any], None]]) -> None:
+    for emitter, handler in pairs:
+        (emitter.connect if on else emitter.disconnect)(handler)

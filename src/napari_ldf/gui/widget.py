@@ -1,0 +1,199 @@
+"""The Segment widget: lays the parts out, and connects them to each other and to the viewer."""
+
+from functools import partial
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Labels
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import QCheckBox, QFrame, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+
+from napari_ldf.gui import keys
+from napari_ldf.gui.clicking import ClickPanel
+from napari_ldf.gui.context import Context
+from napari_ldf.gui.controls import Fold, allow, button, column, row
+from napari_ldf.gui.examples import Examples
+from napari_ldf.gui.files import Files
+from napari_ldf.gui.runs import Runs
+from napari_ldf.gui.table import Table
+from napari_ldf.gui.transport import Transport
+from napari_ldf.gui.views import Views
+from napari_ldf.gui.watcher import Watcher
+from napari_ldf.gui.worker import Job, Worker
+
+
+class SegmentWidget(QWidget):
+    """Outline objects with one button, or one click each."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        # napari's proxy wraps each layer anew on every access, which is slow and defeats `is`.
+        self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self.context = context = Context(self.viewer, self)
+        self.runs = Runs(context)
+        self.views = Views(context, self.runs)
+        self.examples = Examples(context, self.runs)
+        self.files = Files(context, self)
+        self.clicking = ClickPanel(context)
+        self.transport = Transport(context, partial(self.runs.start, paused=True))
+        self.table: Table | None = None
+        self._make_buttons()
+        self._lay_out()
+
+        self.workers: list[Worker] = [
+            context.worker,
+            self.clicking.hover.worker,
+            self.transport.compiler,
+        ]
+        undo_keys = {keys.UNDO: lambda _: self.undo(), keys.REDO: lambda _: self.redo()}
+        click_keys = {
+            keys.CLICK_MODE: lambda _: self.clicking.mode.click(),
+            keys.NEXT_OUTLINE: lambda _: self.clicking.clicks.next_outline(),
+        }
+        self.watcher = Watcher(context, self.runs, self.clicking, undo_keys, click_keys)
+        self.destroyed.connect(partial(_abandon, self.workers, self.watcher))
+        for change in (context.target.changed, context.history.edited, context.worker.changed):
+            change.connect(self._refresh)
+        self.watcher.attach()
+
+    def _make_buttons(self) -> None:
+        files = self.files
+        self.segment = button("Segment image", "Find every object.", self.runs.start)
+        self.segment.setStyleSheet("QPushButton { font-weight: bold; }")
+        self.undo_button = button("Undo", f"Take back the last edit ({keys.UNDO}).", self.undo)
+        self.redo_button = button("Redo", f"Make that edit again ({keys.REDO}).", self.redo)
+        self.measure = button("Measure", "Show a table of sizes and intensities.", self._measure)
+        self.export = button("Export...", "Save labels, outlines or measurements.", files.export)
+        self.tune = button(
+            "Tune from examples",
+            "Find the settings that best reproduce the objects that you clicked or painted.",
+            self.examples.tune,
+        )
+        self.save = button("Save...", "Save the settings and clicks, also for a batch.", files.save)
+        self.load = button("Load...", "Load settings, and replay their clicks.", files.load)
+        self.reset = button("Reset", "Go back to the default settings.", self._reset)
+        self.surface = button("Show surface", "Show 3D objects as a mesh.", self.views.show_surface)
+        self.fields = QCheckBox("Show grey levels and force")
+        self.fields.setToolTip(
+            "Add layers with the local background level (h1), the local object level (h2) and the "
+            "force, which is positive where a pixel looks like an object."
+        )
+        self.fields.toggled.connect(self.views.show_fields)
+
+    def _lay_out(self) -> None:
+        target, form, click_form = self.context.target, self.context.form, self.context.click_form
+        clicking = self.clicking
+        self.folds = [
+            Fold("Clean up", form.block("objects")),
+            Fold("Layers and region", target.more, self.surface),
+            Fold("Tune, save and load settings", self.tune, row(self.save, self.load, self.reset)),
+            Fold("Click options", clicking.options, click_form.block("objects", "advanced")),
+            Fold("Advanced", form.block("advanced"), self.fields),
+            Fold(
+                "Published methods",
+                form.block("paper"),
+                click_form.block("paper"),
+                clicking.histogram,
+            ),
+        ]
+        content: Any = column(
+            target.front,
+            form.block("main"),
+            row(self.segment, clicking.mode),
+            clicking,
+            row(self.undo_button, self.redo_button, self.measure, self.export),
+            *self.folds,
+        )
+        content.layout().addStretch()
+        content.setContentsMargins(0, 0, 2, 0)
+        self.scroller = QScrollArea()
+        self.scroller.setWidget(content)
+        self.scroller.setWidgetResizable(True)
+        self.scroller.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 4, 6, 4)
+        layout.addWidget(self.scroller)
+        layout.addWidget(self.transport)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+    def minimumSizeHint(self) -> QSize:
+        """Wide enough for the folded controls too, so that opening a section moves nothing."""
+        parts = [self.scroller.widget(), *(fold.body for fold in self.folds)]
+        width = max(part.minimumSizeHint().width() for part in parts)
+        return QSize(width + 28, super().minimumSizeHint().height())
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.minimumSizeHint().width(), 600)
+
+    def undo(self) -> None:
+        self._travel(undoing=True)
+
+    def redo(self) -> None:
+        self._travel(undoing=False)
+
+    def _travel(self, *, undoing: bool) -> None:
+        """Undo or redo, after any clicks that still wait."""
+        context, name = self.context, "undo" if undoing else "redo"
+
+        def begin() -> None:
+            if getattr(context.history, name)():
+                context.say("Undone." if undoing else "Redone.")
+            elif isinstance(active := self.viewer.layers.selection.active, Labels):
+                getattr(active, name)()  # Strokes from before the widget was opened.
+
+        context.worker.submit(Job(begin))
+
+    def _measure(self) -> None:
+        if self.table is None:
+            self.table = Table(self.context)
+            self.workers.append(self.table.worker)
+        dock: Any = self.table.parent()
+        if dock is None and hasattr(self.viewer, "window"):
+            dock = self.viewer.window.add_dock_widget(
+                self.table, name="Measurements", area="bottom"
+            )
+        for shown in (dock or self.table, self.table):
+            shown.show()
+        self.table.measure()
+
+    def _reset(self) -> None:
+        for form in (self.context.click_form, self.context.form):
+            form.set(**type(form.settings)())
+
+    def _refresh(self) -> None:
+        context, source = self.context, self.context.target.source
+        allow(self.segment, context.lacks_image())
+        for control in (self.measure, self.export, self.tune):
+            allow(control, context.lacks_labels())
+        allow(self.undo_button, None if context.history.past else "There is nothing to undo.")
+        allow(self.redo_button, None if context.history.future else "There is nothing to redo.")
+        flat = source is None or "Z" not in source.axes
+        allow(self.surface, "Needs a volume." if flat else context.lacks_labels())
+
+    def event(self, event: Any) -> bool:
+        kind = event.type()
+        if kind == QEvent.Type.Show:
+            self.watcher.attach()
+        elif kind == QEvent.Type.Hide and not event.spontaneous() and self.window().isVisible():
+            self.clicking.mode.setChecked(False)
+        elif (
+            kind == QEvent.Type.Close
+            or (kind == QEvent.Type.Hide and not self.window().isVisible())
+            or (kind == QEvent.Type.ParentChange and self.parent() is None)
+        ):
+            self._shut()
+        return super().event(event)
+
+    def _shut(self) -> None:
+        """The dock or the window has closed: end all work, and give the viewer back as it was."""
+        self.clicking.mode.setChecked(False)
+        for worker in self.workers:
+            worker.stop()
+        self.watcher.detach()
+
+
+def _abandon(workers: list[Worker], watcher: Watcher, *_: Any) -> None:
+    for worker in workers:
+        worker.abandon()
+    watcher.detach()
