@@ -5,6 +5,7 @@ from napari_ldf.api.whole import segment, segment_steps
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.result import Frame, Result
 from napari_ldf.settings import Settings
+from napari_ldf.tuning import tune
 
 __all__ = [
     "ClickSettings",
@@ -16,4 +17,5 @@ __all__ = [
     "segment_at",
     "segment_at_steps",
     "segment_steps",
+    "tune",
 ]
