@@ -12,10 +12,11 @@ from napari_ldf.levelset.perimeter import neighbour_weights
 from napari_ldf.levelset.primal_dual import AHEAD, FLOWS, FORCE, FULL, IGNORED, MEMBERSHIP, Edges
 
 # The duality gap that a chunk of 32 cells may keep, in cells of outline. It is local, so that one
-# wrong patch cannot hide in a large image.
-_TOLERANCE = 0.5
+# wrong patch cannot hide in a large image. Where the force is near zero over a wide area, rounding
+# keeps the gap up long after the labels are right: so it doubles every few rounds, up to a limit.
+_TOLERANCE, _DOUBLING_ROUNDS, _LOOSEST = 0.08, 8, 0.5
 # Chunks that slept as soon as they met the tolerance would keep waking each other.
-_SLEEP_BELOW = 0.08
+_SLEEP_BELOW = 0.04
 # Steps in one pass through memory, between two measurements of the gap.
 _ROUND = 8
 # Neighbours that sleep by turns can hand a flow back and forth for ever. So an unsettled chunk
@@ -75,8 +76,11 @@ class CutGrid:
     def step_everywhere(self) -> None:
         self._advance(np.arange(self._margin, self._chunks - self._margin), 1)
 
-    def settle(self, max_steps: int) -> Iterator[None]:
-        """Iterate, yielding after each round, until every chunk's gap is within the tolerance."""
+    def settle(self, max_steps: int, slack: float) -> Iterator[None]:
+        """Iterate, yielding after each round, until every chunk's gap is within the tolerance.
+
+        `slack` multiplies that tolerance.
+        """
         if self.steps:
             awake = self._widen(np.ones(self._chunks, bool))
         else:
@@ -93,11 +97,14 @@ class CutGrid:
             self._advance(np.flatnonzero(awake), min(_ROUND, max_steps - self.steps))
             touched = np.flatnonzero(self._widen(awake))
             gaps = self._gaps(touched)
-            self.converged = bool(gaps.max(initial=0) <= _TOLERANCE * self._side_cost)
+            tolerance = min(_TOLERANCE * 2 ** min(done / _DOUBLING_ROUNDS, 10), _LOOSEST)
+            closed = gaps.max(initial=0) <= tolerance * slack * self._side_cost
+            # A run cut short before one whole round is never called finished.
+            self.converged = bool(closed) and self.steps >= _ROUND
             if self.converged or self.steps >= max_steps:
                 return
             yield
-            unsettled = touched[gaps > int(_SLEEP_BELOW * self._side_cost)]
+            unsettled = touched[gaps > int(_SLEEP_BELOW * slack * self._side_cost)]
             primal_dual.break_ties(self._state, unsettled)
             last_round[unsettled] = done + int(done * _WAKEFULNESS)
             before, awake = awake, self._widen(last_round >= done)

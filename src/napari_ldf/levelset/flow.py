@@ -48,7 +48,6 @@ def evolve(
         # The flow slows down, and so do the pictures.
         if done >= next_picture:
             frame = snapshot(flow.level, 0, (1,) * force.ndim, progress)
-            np.nan_to_num(frame.level, copy=False, nan=-1)
             next_picture = 1.15 * done
             yield frame
         elif force.size > 2**20 or done % _CHECK_EVERY == 0:

@@ -8,17 +8,20 @@ from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
-from napari_ldf.kernels import in_bands, kernel
 from napari_ldf.levelset.cut_grid import CutGrid
+from napari_ldf.levelset.grids import as_volume, reduce
 from napari_ldf.levelset.primal_dual import FULL
 from napari_ldf.levelset.snapshots import STAGE, snapshot
 from napari_ldf.result import Frame
 
+# A coarse grid is only a guess, so it gets a looser tolerance and few steps.
+_COARSE_SLACK = 2
 _COARSE_STEPS = 256
 _COARSEST_CELLS = 2**15
 # Steps of the force alone that correct a coarse guess: firm pixels start on their own side.
 _HEAD_START = 8.0
-_FADE_IN = np.geomspace(FULL / 12, FULL, 16)
+# What the strongest force adds to the membership in each of the first steps.
+_FADE_IN = np.geomspace(FULL / 24, 2 * FULL, 24)
 
 
 def minimise(
@@ -30,7 +33,7 @@ def minimise(
     image border, their rim costs no perimeter. `max_steps` counts the steps on all grids.
     """
     shape = force.shape
-    force = np.require(force, np.float32, "CW").reshape((1, *shape)[-3:])
+    force = as_volume(np.require(force, np.float32, ["C", "W"]))
     sizes = np.array((1.0, *spacing)[-3:], float)
     weight = max(float(weight), 1e-12)
     pyramid = _pyramid(force, sizes)
@@ -47,7 +50,7 @@ def minimise(
                 yield (frame := snapshot(membership, FULL / 2, step, share / 2 / len(pyramid)))
             guess, coarser = grid.membership.copy(), shifts
         grid.start(guess, tuple((coarser - shifts).tolist()), _HEAD_START, grid.scale)
-        for count, _ in enumerate(grid.settle(budget), 1):
+        for count, _ in enumerate(grid.settle(budget, 1 if finest else _COARSE_SLACK), 1):
             progress = (done + 1 - 2 / (count + 4)) / len(pyramid)
             # Ever less changes, so ever fewer rounds are worth a new picture.
             if count.bit_count() == 1:
@@ -66,7 +69,8 @@ def _fade_in(grid: CutGrid, max_steps: int) -> Iterator[float]:
     for done, strength in enumerate(_FADE_IN[:max_steps]):
         grid.start(grid.membership.copy(), (0, 0, 0), 0.0, min(strength / strongest, grid.scale))
         grid.step_everywhere()
-        yield done / _FADE_IN.size
+        if not done or grid.membership.max() > FULL // 2:
+            yield done / _FADE_IN.size
 
 
 def _pyramid(force: np.ndarray, sizes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -80,39 +84,6 @@ def _pyramid(force: np.ndarray, sizes: np.ndarray) -> list[tuple[np.ndarray, np.
                 cell = np.where(shape > 1, sizes * 2**shifts, np.inf)
                 halved = cell < 1.5 * cell.min()
                 shape, shifts = (shape + halved) >> halved, shifts + halved
-        force = _reduce(force, shape, 2 ** (shifts - pyramid[0][1]))
+        force = reduce(force, (2 ** (shifts - pyramid[0][1])).tolist())
         pyramid.insert(0, (force, shifts))
     return pyramid
-
-
-def _reduce(force: np.ndarray, shape: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    reduced = np.empty(shape, np.float32)
-    rows = int(shape[0] * shape[1])
-    in_bands(lambda *band: _reduce_rows(force, reduced, factors, *band), rows, force.size // 8)
-    return reduced
-
-
-@kernel
-def _reduce_rows(
-    force: np.ndarray, reduced: np.ndarray, factors: np.ndarray, start: int, stop: int
-) -> None:
-    depth, rows, columns = force.shape
-    deep, high, wide = factors[0], factors[1], factors[2]
-    share = np.float32(1 / (deep * high * wide))
-    line = np.empty(columns + wide, np.float32)
-    for row in range(start, stop):
-        z, y = row // reduced.shape[1], row % reduced.shape[1]
-        for x in range(columns):
-            line[x] = 0
-        for k in range(deep):
-            for j in range(high):
-                source = force[min(z * deep + k, depth - 1), min(y * high + j, rows - 1)]
-                for x in range(columns):
-                    line[x] += source[x]
-        for x in range(wide):
-            line[columns + x] = line[columns - 1]
-        for x in range(reduced.shape[2]):
-            reduced[z, y, x] = 0
-        for i in range(wide):
-            for x in range(reduced.shape[2]):
-                reduced[z, y, x] += line[np.uint64(x * wide + i)] * share

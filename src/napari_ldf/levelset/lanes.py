@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 BYTES = 64
 FLOATS = BYTES // 4
 SHORTS = BYTES // 2
 
 _INDEX = ir.IntType(32)
+# numba's own annotation forgets that callers leave out the first argument.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 
 def aligned_zeros(count: int, dtype: Any) -> np.ndarray:

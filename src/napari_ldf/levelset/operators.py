@@ -11,6 +11,8 @@ from napari_ldf.levelset.lanes import FLOATS
 
 # Enough points to integrate the masks over each pixel to about 1%.
 _SAMPLES_PER_RADIUS = 24
+# A pixel with less than this share inside the ball is not worth reading.
+_GRAZED = 0.01
 
 
 def local_levels(
@@ -75,8 +77,10 @@ def _half_ball(radius: float, spacing: tuple[float, ...]) -> tuple[np.ndarray, n
     def integral(values: np.ndarray | float) -> np.ndarray:
         return (volume * values).reshape(shape).sum(tuple(range(1, 2 * ndim, 2))).ravel()
 
-    share = integral(1.0) / volume.sum()
-    radial = integral(2 * squared - 1 if ndim == 2 else 5 * squared - 3)
+    share = integral(1.0)
+    share[share < _GRAZED * share.max()] = 0
+    share /= share.sum()
+    radial = integral(2 * squared - 1 if ndim == 2 else 5 * squared - 3) * (share > 0)
     masks = np.zeros((share.size, 5))
     masks[:, 0] = share
     masks[:, 1] = radial - share * radial.sum()  # a flat image must give exactly zero

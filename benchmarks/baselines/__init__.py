@@ -1,0 +1,1 @@
+"""Other methods, short and plain, to compare with."""
