@@ -32,10 +32,11 @@ def open_picture(path: Path, series: int | None) -> Source:
         if picture.format in ("PNG", "TIFF") and getattr(picture, "n_frames", 1) > 1:
             raise ValueError("it holds several frames; save them as a TIFF, named .tif")
         mode = "RGB" if picture.mode in ("P", "CMYK", "YCbCr") else picture.mode
-        bands = Image.getmodebands(mode)
+        stored = str(picture.tile[0][3]) if picture.format == "PNG" else ""
+        bands = 2 if stored.startswith("LA") else Image.getmodebands(mode)
         shape = (picture.height, picture.width, bands)[: 2 + (bands > 1)]
         # Pillow keeps only the upper 8 bits of 16-bit colour.
-        deep = picture.format == "PNG" and bands > 1 and "16" in str(picture.tile[0][3])
+        deep = bands > 1 and "16" in stored
     layout = (
         Layout("YXC", channels=("grey", "alpha")) if bands == 2 else Layout("YXS"[: len(shape)])
     )

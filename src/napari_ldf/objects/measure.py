@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
 # The columns of an object's running totals; the three from _POSITION are for z, y and x.
 _PIXELS, _BOUNDARY, _POSITION, _VALID, _SUM, _SQUARES, _LOW, _HIGH = 0, 1, 2, 5, 6, 7, 8, 9
 _MARGIN = 2
-# Smoothing and derivative weights of one width: across a pixel face, and along it.
-_ACROSS = np.array([[1, 3, 3, 1], [-2, -2, 2, 2]]) / 8
-_ALONG = np.array([[1, 4, 6, 4, 1], [-2, -4, 0, 4, 2]]) / 16
 
 
 def check_labels(labels: Any, image: Any) -> tuple[Array, Array]:
@@ -153,7 +151,7 @@ def _block_totals(
     before = [min(start, _MARGIN) for start in corner]
     shape = [min(side, length - extra) for length, extra in zip(labels.shape, before, strict=True)]
     names = None
-    if labels.dtype.itemsize > 4:  # the kernel is compiled for 32 bits only
+    if not np.can_cast(labels.dtype, np.int32):  # the kernel is compiled for that type only
         names = np.union1d(_present(labels), np.zeros(1, labels.dtype))
         zero = np.searchsorted(names, 0)
         labels = np.searchsorted(names, labels) - zero
@@ -165,13 +163,16 @@ def _block_totals(
     totals[:, _LOW], totals[:, _HIGH] = np.finfo(float).max, np.finfo(float).min
     grey = np.empty(0) if image is None else read_grey(image, (slice(None),) * labels.ndim)
     flat = 3 - labels.ndim
-    steps = np.array(padded.strides) // padded.itemsize
+    strides = np.array(padded.strides) // padded.itemsize
+    rows = np.indices(shape[:-1]).reshape(labels.ndim - 1, -1) + _MARGIN
+    moves, weights = _crofton(tuple(sizes))
     _add_runs(
-        padded.ravel(), np.array(grey, np.float64, order="C").ravel(), np.array([1] * flat + shape),
-        np.array([0] * flat + [*corner]), steps, *_faces(steps, sizes), ids, totals,
+        padded.ravel(), np.array(grey, np.float64, order="C").ravel(),
+        strides[:-1] @ rows + _MARGIN, np.array([1] * flat + shape),
+        np.array([0] * flat + [*corner]), moves @ strides, weights, ids, totals,
     )  # fmt: skip
     inside = totals[:, _PIXELS] > 0
-    ids = ids.astype(labels.dtype) if names is None else names[ids + zero]
+    ids = ids if names is None else names[ids + zero]
     return ids[inside].astype(np.int64), totals[inside]
 
 
@@ -181,70 +182,71 @@ def _present(labels: np.ndarray) -> np.ndarray:
     return ids[ids != 0]
 
 
-def _faces(steps: np.ndarray, sizes: list[float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the face between a pixel and the next along each axis: the offsets of the pixels around
-    it, their weights in the gradient along each axis, and the face's area."""
+@cache
+def _crofton(sizes: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Steps in 8 directions (13 in 3D), and how much outline a step out of an object stands for.
+
+    By Crofton's formula, counting where lines leave an object gives its true perimeter or surface,
+    not that of the pixels' staircase. Each direction stands for those that are nearest to it.
+    """
     ndim = len(sizes)
-    offsets = np.zeros((ndim, 4 * 5 ** (ndim - 1)), np.int64)
-    weights = np.zeros((*offsets.shape, 3))
-    for face in range(ndim):
-        taps = [_ACROSS if axis == face else _ALONG for axis in range(ndim)]
-        grid = np.indices([len(tap[0]) for tap in taps]).reshape(ndim, -1)
-        offsets[face] = steps @ (grid - 2) + steps[face]
-        for axis in range(ndim):
-            factors = [tap[int(n == axis), grid[n]] for n, tap in enumerate(taps)]
-            weights[face, :, axis] = np.prod(factors, axis=0) / sizes[axis]
-    return offsets, weights, math.prod(sizes) / np.array(sizes, float)
+    reach = _MARGIN if ndim == 2 else 1
+    steps = product(range(-reach, reach + 1), repeat=ndim)
+    moves = np.array([step for step in steps if math.gcd(*step) == 1 and step > (0,) * ndim])
+    lengths = np.linalg.norm(moves * sizes, axis=1)
+    # Evenly spread directions: a golden-angle spiral.
+    turn, height = np.arange(4096) * np.pi * (3 - 5**0.5), np.linspace(-1, 1, 4096)
+    spread = np.array([np.cos(turn), np.sin(turn), height / np.sqrt(1.001 - height**2)])[:ndim]
+    nearest = np.abs((moves * sizes / lengths[:, None]) @ spread).argmax(axis=0)
+    share = np.bincount(nearest, minlength=len(moves)) / len(nearest)
+    return moves, (np.pi if ndim == 2 else 4) * share * math.prod(sizes) / lengths
 
 
 @kernel
-def _add_runs(labels, grey, shape, corner, steps, offsets, weights, areas, ids, totals):  # type: ignore[no-untyped-def]
-    """Add each pixel to its object's totals.
-
-    Each exposed pixel face counts by the cosine between it and the smoothed outline, which turns
-    the staircase into the outline's true length (or area) at any angle and pixel shape.
-    """
-    ndim = len(steps)
+def _add_runs(
+    labels: np.ndarray,
+    grey: np.ndarray,
+    starts: np.ndarray,
+    shape: np.ndarray,
+    corner: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    ids: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Add each run of pixels to its object's totals. `starts` are the rows' places in `labels`."""
     width = shape[2]
-    for z in range(shape[0]):
-        for y in range(shape[1]):
-            start = (y + _MARGIN) * steps[ndim - 2] + _MARGIN
-            if ndim == 3:
-                start += (z + _MARGIN) * steps[0]
-            line = labels[start : start + width]
-            current, slot = 0, 0
-            for x in range(width):
-                label = line[x]
-                if label == 0:
-                    continue
-                if label != current:
-                    current, slot, end = label, 0, len(ids)
-                    while end - slot > 1:
-                        middle = (slot + end) // 2
-                        slot, end = (middle, end) if ids[middle] <= label else (slot, middle)
-                totals[slot, _PIXELS] += 1
-                totals[slot, _POSITION] += z + corner[0]
-                totals[slot, _POSITION + 1] += y + corner[1]
-                totals[slot, _POSITION + 2] += x + corner[2]
-                value = grey[(z * shape[1] + y) * width + x] if len(grey) else np.nan
+    for row in range(len(starts)):
+        line = labels[starts[row] : starts[row] + width]
+        stop = 0
+        while stop < width:
+            start, label = stop, line[np.uint64(stop)]
+            while stop < width and line[np.uint64(stop)] == label:
+                stop += 1
+            if label == 0:
+                continue
+            slot, end = 0, len(ids)
+            while end - slot > 1:
+                middle = (slot + end) // 2
+                slot, end = (middle, end) if ids[middle] <= label else (slot, middle)
+            total, length = totals[slot], stop - start
+            total[_PIXELS] += length
+            total[_POSITION] += length * (row // shape[1] + corner[0])
+            total[_POSITION + 1] += length * (row % shape[1] + corner[1])
+            total[_POSITION + 2] += length * ((start + stop - 1) / 2 + corner[2])
+            for move in range(len(offsets)):
+                first, exits = starts[row] + start + offsets[move], 0
+                for at in range(np.uint64(first), np.uint64(first + length)):
+                    exits += labels[at] != label
+                total[_BOUNDARY] += weights[move] * exits
+            valid, added, squares, low, high = 0, 0.0, 0.0, total[_LOW], total[_HIGH]
+            for value in grey[row * width + start : row * width + stop]:
                 if abs(value) < np.inf:
-                    totals[slot, _VALID] += 1
-                    totals[slot, _SUM] += value
-                    totals[slot, _SQUARES] += value * value
-                    totals[slot, _LOW] = min(totals[slot, _LOW], value)
-                    totals[slot, _HIGH] = max(totals[slot, _HIGH], value)
-                for face in range(ndim):
-                    for side in range(2):
-                        first = start + x - side * steps[face]
-                        if labels[first] == labels[first + steps[face]]:
-                            continue
-                        a = b = c = 0.0
-                        for tap in range(offsets.shape[1]):
-                            if labels[first + offsets[face, tap]] == label:
-                                a += weights[face, tap, 0]
-                                b += weights[face, tap, 1]
-                                c += weights[face, tap, 2]
-                        length = math.sqrt(a * a + b * b + c * c)
-                        normal = abs(a if face == 0 else b if face == 1 else c)
-                        cosine = normal / length if length > 0 else 1.0
-                        totals[slot, _BOUNDARY] += areas[face] * cosine
+                    valid += 1
+                    added += value
+                    squares += value * value
+                    low, high = min(low, value), max(high, value)
+            total[_VALID] += valid
+            total[_SUM] += added
+            total[_SQUARES] += squares
+            total[_LOW], total[_HIGH] = low, high

@@ -1,0 +1,357 @@
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas
+import pytest
+import SimpleITK as sitk
+import tifffile
+import zarr
+from distributed import LocalCluster
+from PIL import Image
+
+from napari_ldf import Settings, segment
+from napari_ldf.api import planes
+from napari_ldf.api.edits import replay
+from napari_ldf.api.steps import Click, Delete, Recipe, Run
+from napari_ldf.cli import batch, main
+from napari_ldf.cli.arguments import make_job, make_parser
+from napari_ldf.cli.journal import open_journal
+from napari_ldf.io import read, save_recipe
+
+
+def discs(count=3, seed=0):
+    y, x = np.indices((64, 160))
+    truth = sum(np.hypot(y - 30, x - 25 - 50 * n) < 15 for n in range(count))
+    return np.random.default_rng(seed).normal(50 + 125 * truth, 7).astype(np.uint8)
+
+
+def ball():
+    inside = np.linalg.norm(np.indices((40, 40, 40)) - 19.5, axis=0) < 10
+    return np.random.default_rng(0).normal(50 + 125 * inside, 7).astype(np.uint8)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+    for count, name in enumerate("abc", 1):
+        metadata = {"unit": "um"}
+        tifffile.imwrite(
+            f"in/{name}.tif", discs(count), imagej=True, resolution=(2, 2), metadata=metadata
+        )
+
+
+def run(*arguments):
+    return main(["segment", *map(str, arguments), "--output", "out"])
+
+
+def table():
+    return pandas.read_csv("out/measurements.csv")
+
+
+def counts():
+    return {Path(name).name: len(rows) for name, rows in table().groupby("file")}
+
+
+def outputs():
+    return {path.name: path.stat().st_mtime_ns for path in Path("out").iterdir() if path.is_file()}
+
+
+def test_a_folder_gives_labels_a_table_and_overlays():
+    Path("in/notes.txt").touch()
+    Path("in/._a.tif").write_bytes(b"a Mac's resource fork")
+    assert run("in", "--overlay", "--format", "tif", "--format", "roi") == 0
+    labels, layout = read("out/c.labels.tif")
+    assert np.array_equal(labels, segment(discs()).labels) and layout.spacing == (0.5, 0.5)
+    assert counts() == {"a.tif": 1, "b.tif": 2, "c.tif": 3}
+    assert table().area.tolist() == pytest.approx([np.pi * 7.5**2] * 6, rel=0.1)
+    assert {"a.overlay.png", "a.rois.zip", "settings-used.json"} < outputs().keys()
+
+
+def test_every_setting_is_a_flag():
+    changed = Settings(
+        polarity="dark", split=True, spacing=(2, 1), intensity_range=(-5, 9), noise=2
+    )
+    words = ["segment", "in", "-o", "out"]
+    for name, value in dict(changed).items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words += [f"--{flag}", *map(str, np.atleast_1d("auto" if value is None else value))]
+    assert make_job(make_parser().parse_args(words)).recipe.settings == changed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["in", "--window", "1"], "window"),
+        (["in", "--sigma", "1,5"], "'1,5' for sigma"),
+        (["in", "--settings", "none.json"], "none.json does not exist"),
+        (["in", "--settings", "in/a.tif"], "cannot load a.tif"),
+        (["."], "--recursive"),
+    ],
+)
+def test_a_bad_command_writes_nothing(capsys, arguments, cause):
+    assert run(*arguments) == 2
+    assert cause in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_one_bad_file_does_not_stop_the_rest(capsys):
+    whole = Path("in/b.tif").read_bytes()
+    Path("in/b.tif").write_bytes(whole[:2000])
+    assert run("in", "gone.tif") == 1
+    errors = capsys.readouterr().err
+    assert "b.tif: it is damaged, cut short" in errors and "gone.tif: it does not exist" in errors
+    assert counts() == {"a.tif": 1, "c.tif": 3}
+    Path("in/b.tif").write_bytes(whole)
+    assert run("in") == 0 and len(counts()) == 3
+
+
+def test_inputs_with_one_stem_do_not_collide():
+    Path("in/more").mkdir()
+    tifffile.imwrite("in/more/A.tif", discs(2))
+    Image.fromarray(discs(3)).save("in/a.png")
+    assert run("in/a.tif") == run("in", "in/a.tif", "--recursive") == 0
+    found = {name: read(f"out/{name}")[0].max() for name in outputs() if ".labels" in name}
+    assert sorted(found.values()) == [1, 2, 2, 3, 3] and found["a.labels.tif"] == 1
+    assert len({name.casefold() for name in found}) == 5
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows forbids these names")
+@pytest.mark.parametrize("name", ["=1+1", '@a,"b"\nc', "é\x1b[2J", "..", "x" * 250, "[a]"])
+def test_names_stay_text(capsys, name):
+    Path("in/a.tif").rename(f"{name}.tif")
+    assert run(f"{name}.tif", f"{name}.gone") == 1
+    assert table().file[0] == "'" * (name[0] in "=@") + f"{name}.tif"
+    assert "\x1b" not in capsys.readouterr().err
+    assert {*os.listdir()} == {"in", "out", f"{name}.tif"} and len(outputs()) == 3
+
+
+def test_results_beside_the_inputs_are_not_taken_for_inputs():
+    for _ in range(2):
+        assert main(["segment", "in", "-o", "in", "--overlay"]) == 0
+    assert len(pandas.read_csv("in/measurements.csv")) == 6
+
+
+def test_a_second_run_changes_nothing_and_adds_what_is_new():
+    assert run("in") == 0
+    before = outputs()
+    assert run("in") == 0 and outputs() == before
+    tifffile.imwrite("in/d.tif", discs(1))
+    assert run("in", "--overlay") == 0 and len(counts()) == 4
+    assert outputs()["a.labels.tif"] == before["a.labels.tif"] and "a.overlay.png" in outputs()
+
+
+@pytest.mark.parametrize("name", ["a.labels.tif", "measurements.csv", "settings-used.json"])
+def test_the_users_files_are_not_overwritten_unasked(name, capsys):
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+    assert run("in") != 0
+    assert "--overwrite" in capsys.readouterr().err and Path("out", name).read_text() == "mine"
+    assert run("in", "--overwrite") == 0 and Path("out", name).read_bytes() != b"mine"
+
+
+def test_a_changed_image_or_other_settings_need_overwrite(capsys):
+    assert run("in") == 0
+    before = outputs()
+    assert run("in", "--min-size", 5000) == 2 and "other settings" in capsys.readouterr().err
+    tifffile.imwrite("in/a.tif", discs(3))
+    assert run("in") == 1 and "has changed" in capsys.readouterr().err
+    assert outputs()["a.labels.tif"] == before["a.labels.tif"]
+    assert run("in/a.tif", "--min-size", 5, "--overwrite") == 0 and counts() == {"a.tif": 3}
+
+
+def test_an_interrupted_overwrite_resumes_without_mixing(monkeypatch):
+    assert run("in", "--overlay") == 0
+    export, written = batch.export, []
+
+    def interrupted(path, *arguments):
+        if len(written) == 3:
+            raise KeyboardInterrupt
+        export(path, *arguments)
+        written.append(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "export", interrupted)
+        assert run("in", "--min-size", 5000, "--overwrite") == 130
+    before = outputs()
+    assert run("in", "--min-size", 5000) == 0
+    assert not any(read(f"out/{name}.labels.tif")[0].any() for name in "abc") and table().empty
+    assert all(
+        (outputs()[name] == before[name]) == (Path("out", name) in written) for name in before
+    )
+
+
+KILLED = """
+import os, sys, tifffile
+from napari_ldf.cli import main
+write = tifffile.imwrite
+def die(path, *arguments, **options):
+    if path.name.startswith("b"):
+        path.write_bytes(b"half")
+        print(*{"pandas", "dask", "napari", "qtpy"} & sys.modules.keys(), flush=True)
+        os._exit(9)
+    write(path, *arguments, **options)
+tifffile.imwrite = die
+main(["segment", "in", "-o", "out"])
+"""
+
+
+def test_a_killed_batch_resumes_and_loads_no_heavy_library():
+    killed = subprocess.run([sys.executable, "-c", KILLED], capture_output=True, text=True)
+    assert (killed.returncode, killed.stdout.strip()) == (9, "")
+    before = outputs()
+    assert before.keys() == {"a.labels.tif"}
+    with open("out/.napari-ldf/journal", "a") as journal:
+        journal.write('\n{"key": "torn')
+    assert run("in") == 0 and counts() == {"a.tif": 1, "b.tif": 2, "c.tif": 3}
+    assert outputs().items() > before.items() and not list(Path("out").glob(".napari-ldf-*"))
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [(errno.ENOSPC, "disk is full"), (errno.EROFS, "Read-only")]
+)
+def test_a_disk_that_takes_no_more_stops_the_batch(monkeypatch, capsys, code, cause):
+    def fail(path, *arguments, **options):
+        path.write_bytes(b"half")
+        raise OSError(code, os.strerror(code))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tifffile, "imwrite", fail)
+        assert run("in") == 2
+    assert capsys.readouterr().err.count(cause) == 1 and os.listdir("out") == [".napari-ldf"]
+    assert run("in") == 0
+
+
+def test_a_read_only_folder_is_named(monkeypatch, capsys):
+    def refuse(*arguments, **options):  # permissions do not bind the root user of a container
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(os, "mkdir", refuse)
+    assert run("in") == 2 and "cannot write out: Permission denied" in capsys.readouterr().err
+
+
+def test_two_runs_do_not_share_a_folder(capsys):
+    with open_journal(Path("out")):
+        assert run("in") == 2
+    assert "another run" in capsys.readouterr().err
+
+
+def test_channels_are_listed_and_chosen(capsys):
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    tifffile.imwrite("in/d.ome.tif", np.stack([discs(1), discs(2)]), metadata=metadata)
+    assert run("in") == 1 and "--channel: 0 (DAPI), 1 (GFP)" in capsys.readouterr().err
+    assert run("in", "--channel", "GFP") == 0 and counts()["d.ome.tif"] == 2
+    assert run("in", "--channel", "DAPI") == 2
+
+
+def test_time_is_not_depth():
+    movie = np.stack([discs(count) for count in (1, 2, 3, 2, 1)])
+    tifffile.imwrite("movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    assert run("movie.tif") == 0
+    assert table().groupby("frame").size().tolist() == [1, 2, 3, 2, 1] and "area" in table()
+    assert read("out/movie.labels.tif")[1].axes == "TYX"
+
+
+@pytest.mark.parametrize(
+    ("flags", "column"),
+    [
+        (["--axes", "zyx"], "volume"),
+        (["--spacing", "1,1,1"], "volume"),
+        (["--axes", "TYX"], "frame"),
+        (["--slices"], "slice"),
+    ],
+)
+def test_an_unnamed_axis_is_asked_about(capsys, flags, column):
+    tifffile.imwrite("stack.tif", ball())
+    assert run("stack.tif") == 1 and "--axes" in capsys.readouterr().err
+    assert run("stack.tif", *flags) == 0 and column in table()
+
+
+def test_areas_and_volumes_share_a_table_and_nifti_keeps_its_affine():
+    affine = np.array([[0, -2, 0, 5], [2, 0, 0, 6], [0, 0, -2, 7], [0, 0, 0, 1.0]])
+    nibabel.save(nibabel.Nifti1Image(ball(), affine), "in/d.nii")
+    assert run("in") == 0
+    assert np.array_equal(nibabel.load("out/d.labels.nii.gz").affine, affine)
+    assert table().area.count() == 6
+    assert table().volume.dropna().tolist() == pytest.approx([4 / 3 * np.pi * 20**3], rel=0.1)
+
+
+def test_a_folder_of_dicom_slices_is_one_volume():
+    Path("scan").mkdir()
+    writer = sitk.ImageFileWriter()
+    writer.KeepOriginalImageUIDOn()
+    for z, pixels in enumerate(ball()):
+        plane = sitk.GetImageFromArray(pixels.astype(np.int16))
+        for key, value in {
+            "0008|0060": "CT",
+            "0020|000e": "1.2",
+            "0020|0032": f"0\\0\\{z}",
+        }.items():
+            plane.SetMetaData(key, value)
+        writer.SetFileName(f"scan/{z}.dcm")
+        writer.Execute(plane)
+    assert run("scan") == 0
+    assert np.array_equal(read("out/scan.labels.tif")[0], segment(ball()).labels)
+
+
+def test_spacing_and_mask():
+    Image.fromarray(np.indices((64, 160))[1] < 100).save("mask.png")
+    assert run("in/c.tif", "--mask", "mask.png", "--spacing", 2, 2, "--unit", "mm") == 0
+    assert table().area.tolist() == pytest.approx([np.pi * 30**2] * 2, rel=0.1)
+    assert set(table().unit) == {"mm"}
+
+
+def test_saved_clicks_replay_on_their_image_and_settings_on_the_rest():
+    steps = [Run(), Delete(point=(30, 25)), Delete(point=(30, 75)), Click(point=(30, 75), label=8)]
+    recipe = Recipe(settings=Settings(min_size=9, spacing=(3, 3)), steps=steps)
+    recipe = recipe.made_on(discs(), (3, 3))
+    save_recipe("saved.json", recipe)
+    tifffile.imwrite(
+        "in/a.tif", discs(1, 1), imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+    )
+    Path("in/b.tif").unlink()
+    assert run("in", "--settings", "saved.json") == 0
+    labels, layout = read("out/c.labels.tif")
+    assert np.array_equal(labels, replay(discs(), recipe)) and layout.spacing == pytest.approx(
+        (3, 3)
+    )
+    assert counts() == {"a.tif": 1, "c.tif": 2}
+    assert read("out/a.labels.tif")[1].spacing == (0.5, 0.5)
+
+
+def test_clicks_on_a_photograph_replay_as_napari_showed_it():
+    exif = Image.Exif()
+    exif[0x112] = 6
+    Image.fromarray(discs()).save("photo.jpg", exif=exif)
+    shown = read("photo.jpg", stored=True)[0]
+    recipe = Recipe(steps=[Click(point=(30, 125))]).made_on(shown)
+    save_recipe("saved.json", recipe)
+    assert run("photo.jpg", "--settings", "saved.json") == 0
+    assert np.array_equal(read("out/photo.labels.tif")[0], replay(shown, recipe))
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_zarr_goes_through_tiles(monkeypatch, on_cluster):
+    monkeypatch.setattr(planes, "_SMALL", 0)
+    zarr.create_array("a.zarr", data=discs(), chunks=(50, 50))
+    if on_cluster:
+        with LocalCluster(
+            n_workers=1,
+            processes=False,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address=None,
+        ) as cluster:
+            assert run("a.zarr", "--scheduler", cluster.scheduler_address) == 0
+            assert any("segment" in name for name in cluster.scheduler.task_prefixes)
+    else:
+        assert run("a.zarr", "--overlay") == 0
+    labels = read("out/a.labels.ome.zarr")[0].compute()
+    assert np.array_equal(labels, segment(discs()).labels) and len(table()) == 3

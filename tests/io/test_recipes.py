@@ -1,0 +1,150 @@
+import json
+from pathlib import Path
+
+import dask.array
+import numpy as np
+import pytest
+
+from napari_ldf import Settings, segment, segment_at
+from napari_ldf.api import planes
+from napari_ldf.api.edits import apply, find, merge, plan, replay
+from napari_ldf.api.planes import drain
+from napari_ldf.api.steps import Click, Delete, Recipe, Run
+from napari_ldf.io import load_recipe, save_recipe
+
+CENTRES = [(30, 30), (30, 95), (95, 30), (95, 95)]
+VERSION_1 = Path(__file__).with_name("version-1.json")
+
+
+def discs(shift=0, seed=0):
+    y, x = np.indices((128, 128))
+    truth = sum(np.hypot(y - row, x - column - shift) < 15 for row, column in CENTRES)
+    return 0.2 + 0.5 * truth + np.random.RandomState(seed).normal(0, 0.03, truth.shape)
+
+
+def do(labels, step, image):
+    return apply(labels, drain(plan(step, image, labels)))
+
+
+def at_centres(labels):
+    return [int(labels[centre]) for centre in CENTRES]
+
+
+def test_a_click_adds_what_segment_at_finds():
+    labels = do(np.zeros((128, 128), np.uint8), Click(point=(30.2, 94.8)), discs())
+    assert np.array_equal(labels, segment_at(discs(), (30.2, 94.8)).labels)
+
+
+def test_kept_objects_stay_and_the_type_widens():
+    labels = np.zeros((128, 128), np.uint8)
+    labels[:25] = 255
+    labels = do(labels, Click(point=(32, 30)), discs())
+    assert (labels[:25] == 255).all() and labels[32, 30] == 256
+
+
+def test_redoing_an_object_frees_its_old_pixels():
+    labels = np.zeros((128, 128), np.int32)
+    labels[10:120, 10:50] = 4
+    labels = do(labels, Click(point=(30, 30), label=4), discs())
+    assert at_centres(labels) == [4, 0, 0, 0]
+
+
+def test_delete_finds_all_of_a_long_object():
+    labels = np.zeros((3, 5000), np.int32)
+    labels[0], labels[2] = 1, 2
+    assert np.unique(do(labels, Delete(point=(0, 10)), labels)).tolist() == [0, 2]
+    assert not drain(plan(Delete(point=(1, 10)), labels, labels))
+    with pytest.raises(ValueError, match="outside"):
+        do(labels, Delete(point=(-1, 10)), labels)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_click_stays_in_its_plane_unless_it_is_followed(axis):
+    movie = np.stack([discs(shift, shift) for shift in range(5)], axis)
+    axes = tuple(n for n in range(3) if n != axis)
+    click = Click(point=np.insert([30, 32], axis, 2).tolist(), axes=axes)
+    empty = np.zeros(movie.shape, np.uint8)
+    assert do(empty.copy(), click, movie).max(axes).tolist() == [0, 0, 1, 0, 0]
+    areas = do(empty, click.replace(follow=axis), movie).sum(axes)
+    assert areas == pytest.approx([np.pi * 15**2] * 5, rel=0.1)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_planes_get_ids_of_their_own(lazy, monkeypatch):
+    monkeypatch.setattr(planes, "_SMALL", 0)
+    stack = np.stack([discs(seed=seed) for seed in range(3)], axis=1)
+    run = Run(axes=(0, 2), box=((0, 64), (1, 3), (0, 128)))
+    found = drain(find(run, dask.array.from_array(stack) if lazy else stack, stack.shape))
+    assert found.shape == (64, 2, 128)
+    assert np.unique(np.asarray(found[:, 1])).tolist() == [0, 3, 4]
+
+
+def test_a_second_run_keeps_the_users_work():
+    steps = [Run(), Delete(point=CENTRES[0]), Delete(point=CENTRES[1])]
+    steps += [Click(point=CENTRES[1], label=9)]
+    before = replay(discs(), Recipe(steps=steps))
+    after = replay(discs(), Recipe(steps=[*steps, Run(settings=Settings(sensitivity=0.6))]))
+    assert np.array_equal(after == 9, before == 9)
+    assert at_centres(after) == [0, 9, 10, 11]
+
+
+def test_merging_forgets_the_run_before():
+    random = np.random.default_rng(0)
+    labels, first, second = (random.integers(0, 30, (9, 9)) for _ in range(3))
+    kept, run = random.random((9, 9)) < 0.1, Run(box=((2, 9), (0, 9)))
+    between = apply(labels.copy(), [merge(labels, run, first[2:], kept)])
+    direct, indirect = (merge(each, run, second[2:], kept).values for each in (labels, between))
+    assert np.array_equal(direct, indirect)
+    assert np.array_equal(direct[kept[2:]], labels[2:][kept[2:]])
+
+
+def test_steps_are_replayed_on_their_own_image_only():
+    recipe = Recipe(steps=[Click(point=CENTRES[2])]).made_on(discs())
+    assert at_centres(replay(discs(), recipe)) == [0, 0, 1, 0]
+    assert np.array_equal(replay(discs(seed=1), recipe), segment(discs(seed=1)).labels)
+
+
+def test_a_saved_file_replays_to_identical_labels(tmp_path):
+    start = [(15, 80), (15, 110), (45, 110), (45, 80)]
+    steps = [Run(settings=Settings(min_size=3)), Delete(point=CENTRES[1])]
+    steps += [Click(point=(30.123456789, 95), start=start, exclude=[(30, 107)], choice=1)]
+    recipe = Recipe(channel="[é]\n", steps=steps).made_on(discs(), (0.1, 0.3))
+    save_recipe(tmp_path / "a.json", recipe)
+    assert load_recipe(tmp_path / "a.json") == recipe
+    assert np.array_equal(
+        replay(discs(), load_recipe(tmp_path / "a.json")), replay(discs(), recipe)
+    )
+    with pytest.raises(FileExistsError):
+        save_recipe(tmp_path / "a.json", recipe)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_version_1_still_loads(tmp_path, encoding):
+    (tmp_path / "a.json").write_text(VERSION_1.read_text(), encoding, newline="\r\n")
+    recipe = load_recipe(tmp_path / "a.json")
+    assert (recipe.settings.polarity, recipe.settings.min_size) == ("bright", 20)
+    assert at_centres(replay(discs(), recipe)) == [0, 7, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"colour": 1}, "unknown key 'colour'"),
+        ({"settings": {"smoothnes": 1}}, "unknown key 'settings.smoothnes'"),
+        ({"settings": {"window": 1}}, "bad value 1 for settings.window"),
+        ({"settings": {"sigma": float("nan")}}, "bad value nan for settings.sigma"),
+        ({"steps": [{"action": "click"}]}, "steps.0.click.point is missing"),
+        ({"steps": [{"action": "paint"}]}, "'paint'"),
+        ({"version": 2}, "its version is 2"),
+        ('{"version": 1,\n"slices": true, "slices": false}', "'slices' is given twice"),
+        ('{"version": 1,\n}', "line 2"),
+        ("[]", "not a settings file"),
+        ("[" * 100_000, "not JSON"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_faults_in_a_file_are_named(tmp_path, values, cause):
+    text = values if isinstance(values, str) else json.dumps({"version": 1} | values)
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(ValueError, match=f"cannot load a.json: .*{cause}"):
+        load_recipe(tmp_path / "a.json")
