@@ -11,8 +11,8 @@ def open_viewer():
     import napari
 
     viewer = napari.Viewer()
-    viewer.open_sample("napari-ldf", "grains")
     viewer.window.add_plugin_dock_widget("napari-ldf", "Segment")
+    viewer.open_sample("napari-ldf", "grains")
     print("Press Segment image.", flush=True)
     napari.run()
 
