@@ -73,4 +73,7 @@ def _complaint(error: Any) -> str:
         return f"unknown key {place!r}"
     if error["type"] == "missing":
         return f"{place} is missing"
+    if error["type"].startswith("union_tag"):
+        action = error["input"].get("action") if isinstance(error["input"], dict) else None
+        return f"bad value {action!r} for {place}.action: it must be segment, click or delete"
     return f"bad value {error['input']!r:.80} for {place}: {error['msg'].lower()}"

@@ -29,24 +29,41 @@ def _objects(labels: Array, layout: Layout) -> Iterator[tuple[int, dict[str, int
         runs = defaultdict(list)
         for top in range(0, height, rows):
             band = np.asarray(labels[(*index, slice(top, top + rows))])
-            for label, boxes in _runs(band, top):
-                runs[label].append(boxes)
+            for label, spans in _runs(band, top):
+                runs[label].append(spans)
         for label in sorted(runs):
-            union = shapely.union_all(shapely.box(*np.concatenate(runs.pop(label)).T))
-            shape = shapely.orient_polygons(shapely.simplify(union, 0))
-            yield label, dict(zip(layout.axes, index, strict=False)), shape
+            shape = _shape(np.concatenate(runs.pop(label)), max(height, width) + 1)
+            yield label, dict(zip(layout.axes[:-2], index, strict=True)), shape
+
+
+def _shape(runs: np.ndarray, size: int) -> Any:
+    """The polygons that runs of pixels cover. Far quicker than the union of their rectangles."""
+    starts, stops = (runs[:, 0].astype(np.int64) * size + runs[:, end] for end in (1, 2))
+    # The runs' corners cancel along straight edges, and count twice where pixels meet at a point.
+    places, which = np.unique([starts, stops + size, stops, starts + size], return_inverse=True)
+    signs = np.repeat([1, -1], 2 * len(runs))
+    y, x = np.divmod(np.repeat(places, np.abs(np.bincount(which.ravel(), signs)).astype(int)), size)
+    # Along a row, and along a column, every second gap between corners is an edge.
+    corners = np.stack([x, y], axis=1).astype(float)
+    edges = np.concatenate([corners, corners[np.lexsort((y, x))]]).reshape(-1, 2, 2)
+    faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(edges)))
+    if len(faces) > 1:  # some may be holes: a face of the object begins where a run does
+        points, face = shapely.get_coordinates(faces, return_index=True)
+        firsts = np.minimum.reduceat(points @ (1, size), np.searchsorted(face, range(len(faces))))
+        faces = faces[np.isin(firsts, starts)]
+    return shapely.orient_polygons(faces[0] if len(faces) == 1 else shapely.multipolygons(faces))
 
 
 def _runs(band: np.ndarray, top: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Each label's runs of pixels, as rows of (left, top, right, bottom)."""
+    """Each label's runs of pixels, as rows of (y, first x, last x + 1)."""
     padded = np.pad(band, ((0, 0), (1, 1)))
     y, x = np.nonzero(padded[:, 1:] != padded[:, :-1])
     values = padded[y, x + 1]
     starts = np.flatnonzero(values)
     starts = starts[np.argsort(values[starts], kind="stable")]
-    boxes = np.stack([x[starts], y[starts] + top, x[starts + 1], y[starts] + top + 1], axis=1)
+    spans = np.stack([y[starts] + top, x[starts], x[starts + 1]], axis=1)
     ids, firsts = np.unique(values[starts], return_index=True)
-    return zip(ids.tolist(), np.split(boxes.astype(np.int32), firsts[1:]), strict=False)
+    return zip(ids.tolist(), np.split(spans.astype(np.int32), firsts[1:]), strict=False)
 
 
 def write_geojson(path: Path, labels: Array, layout: Layout) -> None:
