@@ -9,13 +9,17 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def available_memory() -> int:
-    """Bytes that this process can still take without swapping, or passing its container's limit."""
+    """Bytes that this process can still take without swapping, or passing a limit set on it."""
     import psutil
 
     room = psutil.virtual_memory().available
     for path in map(Path, _CONTAINER_LIMITS):
         if path.is_file() and (limit := path.read_text().strip()).isdigit():
             room = min(room, int(limit) - psutil.Process().memory_info().rss)
+    if hasattr(psutil, "RLIMIT_AS"):  # ulimit -v, as on shared machines
+        process = psutil.Process()
+        if (soft := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            room = min(room, soft - process.memory_info().vms)
     return room
 
 

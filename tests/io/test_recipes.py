@@ -101,7 +101,10 @@ def test_merging_forgets_the_run_before():
 def test_steps_are_replayed_on_their_own_image_only():
     recipe = Recipe(steps=[Click(point=CENTRES[2])]).made_on(discs())
     assert at_centres(replay(discs(), recipe)) == [0, 0, 1, 0]
-    assert np.array_equal(replay(discs(seed=1), recipe), segment(discs(seed=1)).labels)
+    with pytest.raises(ValueError, match="another image"):
+        replay(discs(seed=1), recipe)
+    assert at_centres(replay(discs(seed=1), recipe.replace(image=None))) == [0, 0, 1, 0]
+    assert np.array_equal(replay(discs(), recipe.replace(steps=[])), segment(discs()).labels)
 
 
 def test_a_saved_file_replays_to_identical_labels(tmp_path):

@@ -226,8 +226,8 @@ def replay(
 ) -> Array:
     """The labels that a recipe gives.
 
-    Its steps are carried out on the image that they were made on. Any other image, and any image
-    if there are no steps, is segmented with its settings.
+    Its steps are carried out in order. Without steps, the image is segmented with its settings.
+    Clicks that were made on another image are a ``ValueError``.
 
     Parameters
     ----------
@@ -235,13 +235,21 @@ def replay(
     spacing : the pixel size along each axis, unless the recipe remembers its own.
     mask : true where to look for objects, clicks aside.
     """
+    if recipe.has_clicks and not recipe.belongs_to(image):
+        raise ValueError(
+            "the recipe's clicks were made on another image or channel; use its settings alone "
+            "with recipe.replace(steps=[]), or its clicks anyway with recipe.replace(image=None)"
+        )
     return drain(replay_steps(image, recipe, spacing, mask))[0]
 
 
 def replay_steps(
     image: Any, recipe: Recipe, spacing: Sequence[float] | None = None, mask: Any = None
 ) -> Generator[float, None, tuple[Array, np.ndarray | None]]:
-    """`replay`, yielding its progress. Returns the labels, and where clicks changed them."""
+    """`replay`, yielding its progress. Returns the labels, and where clicks changed them.
+
+    An image that the steps were not made on is segmented with the settings alone.
+    """
     image = as_array(image)
     if not recipe.belongs_to(image):
         recipe = recipe.replace(steps=())

@@ -94,6 +94,10 @@ class Recipe(SettingsModel):
     image: Stamp | None = None
     steps: tuple[Annotated[Step, Field(discriminator="action")], ...] = ()
 
+    @property
+    def has_clicks(self) -> bool:
+        return not all(isinstance(step, Run) for step in self.steps)
+
     def made_on(self, image: Any, spacing: Any = None) -> Self:
         """A copy that remembers its image, and the pixel size along each of the labels' axes."""
         image = as_array(image)

@@ -78,7 +78,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--series", type=int, metavar="N", help="The image to take from a file that has several.")
     add("--axes", type=str.upper, help="What a stack's axes mean, such as ZYX, TYX or ZCYX.")
     add("--slices", action=argparse.BooleanOptionalAction, help="Segment a volume slice by slice.")
-    add("--unit", help="The unit of --spacing, such as um.")
+    add("--unit", help="The unit of --spacing and of the results, such as um.")
     add("--mask", type=Path, metavar="FILE", help="An image that is nonzero where to look.")
     add("--settings", type=Path, metavar="FILE", help="Saved settings and clicks; flags win.")
     add = command.add_argument_group("output").add_argument

@@ -50,7 +50,7 @@ def segment_input(item: Input, job: Job, mask: Array, report: Callable[[float], 
     choices = {name: value for name, value in choices_of(job).items() if matters[name]}
     recipe, notes = job.recipe, []
     own = _as_clicked(item, job, (image, layout), series) if recipe.steps else None
-    if recipe.steps and own is None and any(not isinstance(step, Run) for step in recipe.steps):
+    if recipe.has_clicks and own is None:
         notes.append("the saved clicks were made on another image, so only the settings were used")
     image, layout = own or pick_channel(*_with_axes(image, layout, job), recipe.channel)
     axes = layout.without("S").axes
@@ -151,14 +151,12 @@ def _with_sizes(layout: Layout, job: Job, own: bool) -> Layout:
     axes = layout.without("S").axes
     if given is None and own and stamp and stamp.spacing and {*stamp.spacing} != {1}:
         sizes = {a: size for a, size in zip(axes, stamp.spacing, strict=True) if a in "ZYX"}
-        return replace(layout, sizes=sizes, unit=job.unit or layout.unit)
+        layout = replace(layout, sizes=sizes)
     # A size that was saved for one image does not overrule another's own.
-    if given is None and (stamp is None or layout.spacing is None):
+    elif given is None and (stamp is None or layout.spacing is None):
         given = job.recipe.settings.spacing
-    if given is None:
-        return layout
-    spatial = [axis for axis in axes if axis in "ZYX"]
-    if layout.sizes and job.unit is not None:
+    if job.unit is not None:
         layout = layout.in_unit(job.unit)
-    sizes = {**layout.sizes, **dict(zip(spatial[::-1], given[::-1], strict=False))}
+    spatial = [axis for axis in axes if axis in "ZYX"]
+    sizes = {**layout.sizes, **dict(zip(spatial[::-1], (given or ())[::-1], strict=False))}
     return replace(layout, sizes=sizes, unit=job.unit or layout.unit)

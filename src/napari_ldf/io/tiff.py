@@ -49,7 +49,7 @@ def _check_whole(file: tifffile.TiffFile) -> None:
     """Refuse a stack that was cut short: tifffile would give the planes that are left."""
     if not file.series:
         raise ValueError("it holds no image, or is cut short")
-    promised = (file.imagej_metadata or {}).get("images", 1)
+    promised = 1 if file.is_ome else (file.imagej_metadata or {}).get("images", 1)
     lost = file.series[0].size < promised * file.series[0].keyframe.size
     handle, form = file.filehandle, file.tiff
     handle.seek(file.pages.next_page_offset or 0)

@@ -95,7 +95,8 @@ def measure_columns(
             name = "frame" if axes[n] == "T" else "slice" if "slice" not in columns else "plane"
             columns[name] = where[:, place]
     columns |= _derived(totals, sizes, image is not None)
-    return columns | {"unit": "pixel" if spacing is None else unit or "unknown"}
+    unnamed = "pixel" if {*sizes.values()} == {1} else "unknown"
+    return columns | {"unit": (spacing is not None and unit) or unnamed}
 
 
 def _derived(totals: np.ndarray, sizes: dict[str, float], intensities: bool) -> dict[str, Any]:
