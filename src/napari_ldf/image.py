@@ -34,6 +34,11 @@ def is_colour(shape: Sequence[int], spacing: Sequence[float] | None = None) -> b
     return len(spacing) == len(shape) - 1 if spacing is not None else min(shape[-3:-1]) > 4
 
 
+def spatial_shape(image: Array, spacing: Sequence[float] | None = None) -> tuple[int, ...]:
+    """The image's shape without any colour axis."""
+    return image.shape[:-1] if is_colour(image.shape, spacing) else image.shape
+
+
 def to_grey(colour: Array) -> Array:
     """Luminance of an array whose last axis is RGB or RGBA; lazy input stays lazy."""
     return sum(colour[..., band] * np.float32(weight) for band, weight in enumerate(_LUMINANCE))
@@ -50,7 +55,7 @@ def check_image(
         raise ValueError(f"the image is not numeric: its values have type {image.dtype}")
     if image.size == 0:
         raise ValueError(f"the image is empty: its shape is {image.shape}")
-    shape = image.shape[:-1] if is_colour(image.shape, spacing) else image.shape
+    shape = spatial_shape(image, spacing)
     if len(shape) not in (2, 3):
         raise ValueError(
             f"the image must be 2D or 3D, but its shape is {image.shape}; "

@@ -1,0 +1,144 @@
+"""A survey of an image's edges: from each, one ray crosses the bright side and one the dark."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_ldf.kernels import in_bands, kernel
+
+# Slopes under this share of the edge's own are uneven light, and do not add up along a ray.
+_DRIFT = 0.15
+# A ray has left its side once it has lost this share of the height that it gained.
+_FALL = 0.85
+_MOST_POINTS = 12_000
+
+
+class Edges(NamedTuple):
+    """One entry an edge point. Pairs are (bright side, dark side); lengths are in cells."""
+
+    slope: np.ndarray
+    bend: np.ndarray  # curvature, positive where the bright side is convex
+    stride: np.ndarray  # the direction's (row, column) components
+    length: np.ndarray
+    closed: np.ndarray  # false where the ray left the image before it ended
+    height: np.ndarray
+    echo: np.ndarray  # how well the edge at the ray's end mirrors this one, 0 to 1
+
+
+def median_slope(planes: np.ndarray) -> float:
+    """The gradient's usual size: mostly that of the background's noise and texture."""
+    step = max(1, round((planes.size / 20_000) ** 0.5))
+    down = planes[:, 2::step, 1:-1:step] - planes[:, :-2:step, 1:-1:step]
+    across = planes[:, 1:-1:step, 2::step] - planes[:, 1:-1:step, :-2:step]
+    slopes = np.hypot(down, across) / 2
+    slopes = slopes[np.isfinite(slopes)]
+    return float(np.median(slopes)) if slopes.size else 0.0
+
+
+def survey(planes: np.ndarray, least_slope: float) -> Edges:
+    """Measure an even sample of the edges in a stack of smoothed planes."""
+    steep = np.zeros(planes.shape, bool)
+    least = np.float32(least_slope)
+    rows = len(planes) * planes.shape[1]
+    in_bands(lambda start, stop: _mark(planes, least, steep, start, stop), rows, planes.size)
+    points = np.flatnonzero(steep)
+    if points.size > _MOST_POINTS:
+        points = points[np.arange(_MOST_POINTS) * points.size // _MOST_POINTS]
+    table = np.zeros((points.size, 10), np.float32)
+    in_bands(lambda a, b: _measure(planes, points[a:b], table[a:b]), points.size, 50 * points.size)
+    table = table[table[:, 0] > least].T.astype(float)
+    length = table[4::3]
+    return Edges(*table[:2], table[2:4], np.abs(length), length > 0, table[5::3], table[6::3])
+
+
+@kernel
+def _mark(planes: np.ndarray, least: np.float32, steep: np.ndarray, start: int, stop: int) -> None:
+    _, height, width = planes.shape
+    for row in range(start, stop):
+        z, y = divmod(row, height)
+        if 0 < y < height - 1:
+            above, here, below = planes[z, y - 1], planes[z, y], planes[z, y + 1]
+            out = steep[z, y]
+            for x in range(width - 2):
+                down, across = below[x + 1] - above[x + 1], here[x + 2] - here[x]
+                out[x + 1] = down * down + across * across > np.float32(4) * least * least
+
+
+@kernel
+def _at(plane: np.ndarray, y: float, x: float) -> float:
+    if not (0 <= y < plane.shape[0] - 1 and 0 <= x < plane.shape[1] - 1):
+        return np.nan
+    row, column = int(y), int(x)
+    down, across = y - row, x - column
+    top = plane[row, column] + across * (plane[row, column + 1] - plane[row, column])
+    low = plane[row + 1, column] + across * (plane[row + 1, column + 1] - plane[row + 1, column])
+    return top + down * (low - top)
+
+
+@kernel
+def _gradient(plane: np.ndarray, y: float, x: float) -> tuple[float, float]:
+    return (
+        (_at(plane, y + 1, x) - _at(plane, y - 1, x)) / 2,
+        (_at(plane, y, x + 1) - _at(plane, y, x - 1)) / 2,
+    )
+
+
+@kernel
+def _slope(plane: np.ndarray, y: float, x: float, dy: float, dx: float, ahead: float) -> float:
+    """The slope along a ray, `ahead` cells from its start."""
+    y, x = y + ahead * dy, x + ahead * dx
+    return (_at(plane, y + dy, x + dx) - _at(plane, y - dy, x - dx)) / 2
+
+
+@kernel
+def _measure(planes: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
+    _, height, width = planes.shape
+    for index in range(points.size):
+        row, column = divmod(points[index], width)
+        plane, y, x = planes[row // height], float(row % height), float(column)
+        dy, dx = _gradient(plane, y, x)
+        size = np.sqrt(dy * dy + dx * dx)
+        dy, dx = dy / size, dx / size
+        slope = _slope(plane, y, x, dy, dx, 0.0)
+        if not (slope >= _slope(plane, y, x, dy, dx, -1.0)):
+            continue
+        if not (slope >= _slope(plane, y, x, dy, dx, 1.0)):
+            continue
+        # A ramp is steep all along; an edge is steeper than at least one of its sides.
+        before, after = _slope(plane, y, x, dy, dx, -3.0), _slope(plane, y, x, dy, dx, 3.0)
+        ramp = before if before < after or after != after else after
+        out = table[index]
+        out[0] = slope - ramp if ramp > 0 else slope
+        along = _at(plane, y + dx, x - dy) + _at(plane, y - dx, x + dy) - 2 * _at(plane, y, x)
+        out[1] = -along / size if along == along else 0.0
+        out[2], out[3] = dy, dx
+        for side in range(2):
+            sign = 1.0 - 2 * side
+            length, out[5 + 3 * side] = _cross(plane, y, x, sign * dy, sign * dx, sign, slope)
+            out[4 + 3 * side] = length
+            ey, ex = _gradient(plane, y + sign * length * dy, x + sign * length * dx)
+            echo = -2 * size * (ey * dy + ex * dx) / (size * size + ey * ey + ex * ex)
+            out[6 + 3 * side] = echo if echo > 0 and length > 0 else 0.0
+
+
+@kernel
+def _cross(
+    plane: np.ndarray, y: float, x: float, dy: float, dx: float, sign: float, slope: float
+) -> tuple[float, float]:
+    """How far a ray runs until it is back at its edge's level, and how high it got.
+
+    The length is negative if the image ends first.
+    """
+    height = peak = 0.0
+    value = _at(plane, y, x)
+    for length in range(1, plane.size + 1):
+        ahead = _at(plane, y + length * dy, x + length * dx)
+        if ahead != ahead:
+            break
+        rise, value = sign * (ahead - value), ahead
+        if abs(rise) > _DRIFT * slope:
+            height += rise
+            peak = max(peak, height)
+            if height < (1 - _FALL) * peak:
+                return max(0.5, length + ((1 - _FALL) * peak - height) / rise), peak
+    return -length, peak
