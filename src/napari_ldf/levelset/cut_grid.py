@@ -1,12 +1,13 @@
 """One grid of the global solver: its layout in memory, and which parts of it are worked on."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count, pairwise, product
 
 import numpy as np
 
 from napari_ldf.kernels import in_bands, parallel_map, thread_count
-from napari_ldf.levelset import primal_dual
+from napari_ldf.levelset import primal_dual, worklist
 from napari_ldf.levelset.lanes import SHORTS, aligned_zeros
 from napari_ldf.levelset.perimeter import neighbour_weights
 from napari_ldf.levelset.primal_dual import AHEAD, FLOWS, FORCE, FULL, IGNORED, MEMBERSHIP, Edges
@@ -19,6 +20,10 @@ _TOLERANCE, _DOUBLING_ROUNDS, _LOOSEST = 0.08, 8, 0.5
 _SLEEP_BELOW = 0.04
 # Steps in one pass through memory, between two measurements of the gap.
 _ROUND = 8
+# The first round covers every outline, and most of them need little.
+_FIRST_ROUND = 6
+# Up to this round only the nearest chunks wake with an unsettled one; later, all that it touches.
+_THRIFTY_ROUNDS = 3
 # Neighbours that sleep by turns can hand a flow back and forth for ever. So an unsettled chunk
 # stays awake for this share of the rounds so far, and hard regions end up iterated as a whole.
 _WAKEFULNESS = 0.25
@@ -47,12 +52,14 @@ class CutGrid:
         self._shifts = np.array(
             sorted({(o + d) // SHORTS for o in offsets for d in (0, SHORTS - 1)} | {0})
         )
+        self._nearest = np.array(sorted({(o + SHORTS // 2) // SHORTS for o in offsets} | {0}))
         self._margin = int(self._shifts[-1])
         starts = self._strides[:2] @ np.indices(force.shape[:2]).reshape(2, -1)
         starts += self._margin * SHORTS
         # An odd count keeps the fields from competing for the same cache sets.
         self._chunks = (int(starts[-1] + columns) // SHORTS + 1 + self._margin) | 1
         self._row_starts = np.append(starts, self._chunks * SHORTS)
+        self._marks = np.zeros(8 * (self._chunks // 8 + 1), np.uint8)
         fields = FLOWS + len(self._edges)
         self._state = aligned_zeros(fields * self._chunks * SHORTS, np.int16).reshape(fields, -1)
         self._state[[FORCE, AHEAD], : starts[0]] = IGNORED
@@ -73,44 +80,36 @@ class CutGrid:
             self.force.size // 2,
         )
 
-    def step_everywhere(self) -> None:
-        self._advance(np.arange(self._margin, self._chunks - self._margin), 1)
+    def step_everywhere(self, steps: int) -> None:
+        self._advance(self._everywhere(), steps)
 
     def settle(self, max_steps: int, slack: float) -> Iterator[None]:
         """Iterate, yielding after each round, until every chunk's gap is within the tolerance.
 
         `slack` multiplies that tolerance.
         """
-        if self.steps:
-            awake = self._widen(np.ones(self._chunks, bool))
-        else:
-            # With no flow yet, there is a gap only where object and background meet.
-            sides = np.empty((2, self._chunks), bool)
-            in_bands(
-                lambda *band: primal_dual.mark_sides(self._state, sides, *band),
-                self._chunks,
-                self.force.size // 8,
-            )
-            awake = self._widen(sides[0]) & self._widen(sides[1])
+        awake = self._everywhere() if self.steps else self._near_outlines()
         last_round = np.zeros(self._chunks, np.int32)
         for done in count(1):
-            self._advance(np.flatnonzero(awake), min(_ROUND, max_steps - self.steps))
-            touched = np.flatnonzero(self._widen(awake))
+            self._advance(awake, min(_ROUND if done > 1 else _FIRST_ROUND, max_steps - self.steps))
+            touched = self._widen(awake, self._shifts)
             gaps = self._gaps(touched)
             tolerance = min(_TOLERANCE * 2 ** min(done / _DOUBLING_ROUNDS, 10), _LOOSEST)
             closed = gaps.max(initial=0) <= tolerance * slack * self._side_cost
             # A run cut short before one whole round is never called finished.
-            self.converged = bool(closed) and self.steps >= _ROUND
+            self.converged = bool(closed) and self.steps >= _FIRST_ROUND
             if self.converged or self.steps >= max_steps:
                 return
             yield
-            unsettled = touched[gaps > int(_SLEEP_BELOW * slack * self._side_cost)]
+            unsettled = touched.compress(gaps > int(_SLEEP_BELOW * slack * self._side_cost))
             primal_dual.break_ties(self._state, unsettled)
             last_round[unsettled] = done + int(done * _WAKEFULNESS)
-            before, awake = awake, self._widen(last_round >= done)
-            if np.count_nonzero(awake) > _MOSTLY * awake.size:
-                awake = self._widen(np.ones_like(awake))
-            primal_dual.rest(self._state, np.flatnonzero(before > awake))
+            restless = touched.compress(last_round[touched] >= done)
+            shifts = self._nearest if done < _THRIFTY_ROUNDS else self._shifts
+            before, awake = awake, self._widen(restless, shifts)
+            if awake.size > _MOSTLY * self._chunks:
+                awake = self._everywhere()
+            primal_dual.rest(self._state, worklist.without(before, awake, self._marks))
 
     def level(self) -> np.ndarray:
         """The force's size with the cut's sign, whose zero crossing is the force's own."""
@@ -124,8 +123,24 @@ class CutGrid:
         in_bands(band, len(force), force.size // 4)
         return level.reshape(self.force.shape)
 
-    def _widen(self, marks: np.ndarray) -> np.ndarray:
-        return primal_dual.widen(marks, self._shifts, self._margin)
+    def _everywhere(self) -> np.ndarray:
+        return np.arange(self._margin, self._chunks - self._margin)
+
+    def _near_outlines(self) -> np.ndarray:
+        """With no flow yet, there is a gap only where object and background meet."""
+        sides = np.empty((2, self._chunks), bool)
+        job = partial(primal_dual.mark_sides, self._state, sides)
+        in_bands(job, self._chunks, self.force.size // 8)
+        inside, outside = sides
+        inner = slice(self._margin, -self._margin)
+        meeting = np.zeros(self._chunks, bool)
+        for shift in self._shifts:
+            meeting[inner] |= outside[self._margin + shift :][: self._chunks - 2 * self._margin]
+        return self._widen(np.flatnonzero(meeting & inside), self._nearest)
+
+    def _widen(self, chunks: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        ends = self._margin, self._chunks - self._margin
+        return worklist.widen(chunks, shifts, *ends, self._marks)
 
     def _gaps(self, chunks: np.ndarray) -> np.ndarray:
         gaps = np.empty(chunks.size, np.int32)
@@ -139,7 +154,7 @@ class CutGrid:
     def _advance(self, chunks: np.ndarray, steps: int) -> None:
         """Each thread steps a shrinking band of layers, then the seams between them are filled."""
         self.steps += steps
-        layers = primal_dual.cut_layers(chunks, self._margin)
+        layers = worklist.cut_layers(chunks, self._margin)
         last = layers.size - 1
         bands = min(thread_count(), last // 2, chunks.size * steps // (_ROUND * _CHUNKS_PER_THREAD))
         if bands < 2:

@@ -53,7 +53,7 @@ def minimise(
         for count, _ in enumerate(grid.settle(budget, 1 if finest else _COARSE_SLACK), 1):
             progress = (done + 1 - 2 / (count + 4)) / len(pyramid)
             # Ever less changes, so ever fewer rounds are worth a new picture.
-            if count.bit_count() == 1:
+            if count in (1, 4, 16, 64):
                 frame = snapshot(membership, FULL / 2, step, progress)
             yield Frame(STAGE, progress, frame.level, frame.step, frame.origin)
         if not finest:
@@ -68,7 +68,7 @@ def _fade_in(grid: CutGrid, max_steps: int) -> Iterator[float]:
     strongest = float(np.fmax.reduce(grid.force, axis=None, initial=1e-12))
     for done, strength in enumerate(_FADE_IN[:max_steps]):
         grid.start(grid.membership.copy(), (0, 0, 0), 0.0, min(strength / strongest, grid.scale))
-        grid.step_everywhere()
+        grid.step_everywhere(1)
         if not done or grid.membership.max() > FULL // 2:
             yield done / _FADE_IN.size
 

@@ -77,32 +77,6 @@ def mark_sides(state: np.ndarray, sides: np.ndarray, start: int, stop: int) -> N
 
 
 @kernel
-def widen(marks: np.ndarray, shifts: np.ndarray, margin: int) -> np.ndarray:
-    """Spread marks to the chunks that lie `shifts` away, but not into the margins."""
-    wider = np.zeros(marks.size, np.bool_)
-    for shift in shifts:
-        for i in range(marks.size - 2 * margin):
-            wider[np.uint64(margin + i)] |= marks[np.uint64(margin + shift + i)]
-    return wider
-
-
-@kernel
-def cut_layers(chunks: np.ndarray, reach: int) -> np.ndarray:
-    """Cut a sorted list of chunks into layers, each touching only the one before and after it."""
-    starts = np.empty(chunks.size // 16 + 2, np.intp)
-    count = index = 0
-    while index < chunks.size:
-        starts[count] = index
-        count += 1
-        end = chunks[index] + reach
-        index += 16
-        while index < chunks.size and chunks[index] < end:
-            index += 1
-    starts[count] = chunks.size
-    return starts[: count + 1]
-
-
-@kernel
 def advance(
     state: np.ndarray,
     edges: Edges,

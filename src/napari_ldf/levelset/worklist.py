@@ -1,0 +1,60 @@
+"""Sorted lists of the chunks that the global solver works on."""
+
+import numpy as np
+
+from napari_ldf.kernels import kernel
+
+
+@kernel
+def widen(
+    chunks: np.ndarray, shifts: np.ndarray, first: int, last: int, marks: np.ndarray
+) -> np.ndarray:
+    """The chunks that lie `shifts` away from these, from `first` up to `last`.
+
+    `marks` is scratch: a zero byte for each chunk, in whole words. It is left as it was found.
+    """
+    for shift in shifts:
+        for chunk in chunks:
+            marks[np.uint64(chunk + shift)] = 1
+    marks[:first] = marks[last:] = 0
+    wider = np.empty(min(marks.size, chunks.size * shifts.size) + 1, np.intp)
+    words = marks.view(np.uint64)
+    count = 0
+    for word in range(words.size):
+        if words[word]:
+            for chunk in range(8 * word, 8 * word + 8):
+                wider[np.uint64(count)] = chunk
+                count += marks[np.uint64(chunk)]
+            words[word] = 0
+    return wider[:count]
+
+
+@kernel
+def without(chunks: np.ndarray, others: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """The chunks that are not among the others. `marks` is scratch, as in `widen`."""
+    for chunk in others:
+        marks[np.uint64(chunk)] = 1
+    rest = np.empty(chunks.size, np.intp)
+    count = 0
+    for chunk in chunks:
+        rest[np.uint64(count)] = chunk
+        count += not marks[np.uint64(chunk)]
+    for chunk in others:
+        marks[np.uint64(chunk)] = 0
+    return rest[:count]
+
+
+@kernel
+def cut_layers(chunks: np.ndarray, reach: int) -> np.ndarray:
+    """Cut a sorted list of chunks into layers, each touching only the one before and after it."""
+    starts = np.empty(chunks.size // 16 + 2, np.intp)
+    count = index = 0
+    while index < chunks.size:
+        starts[count] = index
+        count += 1
+        end = chunks[index] + reach
+        index += 16
+        while index < chunks.size and chunks[index] < end:
+            index += 1
+    starts[count] = chunks.size
+    return starts[: count + 1]
