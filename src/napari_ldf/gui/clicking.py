@@ -74,7 +74,7 @@ class ClickPanel(QWidget):
         allow(self.mode, context.lacks_image())
         if source is None:
             self.mode.setChecked(False)
-        ledger = source and context.history.find(context.target.labels.value, source)
+        ledger = context.history.find(context.target.labels.value, source) if source else None
         lacks_object = None if self.clicks.current(ledger) else "Click an object first."
         allow(self.next, lacks_object)
         flat = source is None or len(source.axes) == 2

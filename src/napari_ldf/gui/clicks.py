@@ -177,7 +177,7 @@ class Clicks(QObject):
             context.say("No object found there; nothing was changed.")
         else:
             known = self.current(ledger)
-            context.history.commit(ledger, answer.changes, answer.step)
+            context.history.commit(ledger, [*map(ledger.prepare, answer.changes)], answer.step)
             context.live.draw_outlines(ledger.source, answer.picture.paths)
             if isinstance(answer.step, Click):
                 self._select(ledger, answer.step)

@@ -8,7 +8,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.gui.form import Form
 from napari_ldf.gui.history import History
-from napari_ldf.gui.ledger import Ledger
+from napari_ldf.gui.ledger import HUGE, Ledger
 from napari_ldf.gui.live import LiveView
 from napari_ldf.gui.source import Source, finest
 from napari_ldf.gui.target import Target
@@ -17,6 +17,10 @@ from napari_ldf.image import Array
 from napari_ldf.settings import Settings
 
 NO_IMAGE = "Open an image first (File > Open Sample has some)."
+AS_LABELS = (
+    "There is no image layer. napari opens 32-bit images as labels: right-click such a layer and "
+    "choose Convert to Image."
+)
 NO_LABELS = "There are no labels yet: segment the image or click an object first."
 
 
@@ -58,10 +62,16 @@ class Context(QObject):
 
     def mask(self, source: Source) -> Array | None:
         layer = self.target.mask.value
-        return None if layer is None else source.on_label_axes(finest(layer))
+        if layer is None:
+            return None
+        mask = source.on_label_axes(finest(layer))
+        # A copy, or painting on it would make a run's cached stages wrong.
+        return mask != 0 if mask.size <= HUGE else mask
 
     def lacks_image(self) -> str | None:
-        return NO_IMAGE if self.target.source is None else None
+        if self.target.source is not None:
+            return None
+        return AS_LABELS if any(layer.source.path for layer in self.viewer.layers) else NO_IMAGE
 
     def lacks_labels(self) -> str | None:
         return self.lacks_image() or (NO_LABELS if self.target.labels.value is None else None)

@@ -68,6 +68,7 @@ class Rows(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self._title_width = self.fontMetrics().horizontalAdvance("Object width") + 24
         self._layout = QFormLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(4)
@@ -76,7 +77,7 @@ class Rows(QWidget):
     def add(self, title: str, control: QWidget) -> None:
         label = QLabel(title)
         label.setToolTip(control.toolTip())
-        label.setMinimumWidth(label.fontMetrics().horizontalAdvance("Object width") + 12)
+        label.setMinimumWidth(self._title_width)
         self._layout.addRow(label, control)
 
     def add_wide(self, control: QWidget) -> None:

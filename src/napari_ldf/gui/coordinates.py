@@ -22,7 +22,7 @@ class Sight:
     position: tuple[int, ...]
 
 
-def placement(layer: Layer, corner: Sequence[float] | None = None) -> dict[str, Any]:
+def placement(layer: Layer, corner: np.ndarray | None = None) -> dict[str, Any]:
     """The arguments that put a new layer over `layer`, starting at its pixel `corner`."""
     place = {name: getattr(layer, name) for name in PLACEMENT}
     place["affine"] = layer.affine.affine_matrix.copy()
@@ -31,9 +31,9 @@ def placement(layer: Layer, corner: Sequence[float] | None = None) -> dict[str, 
     return place
 
 
-def align(layer: Layer, image: Layer) -> None:
+def align(layer: Layer, image: Layer, corner: np.ndarray | None = None) -> None:
     """Lay `layer` over `image`, pixel on pixel."""
-    place = placement(image)
+    place = placement(image, corner)
     for name, value in placement(layer).items():
         if not np.array_equal(value, place[name]):
             setattr(layer, name, place[name])

@@ -47,7 +47,7 @@ def _tune(ledger: Ledger, box: Box, axes: tuple[int, ...], mask: Any, settings: 
 
     yield Update("Tuning", 0.0)
     source, labels, kept = ledger.source, ledger.labels[box], ledger.kept(box)
-    own = [] if kept is None else np.setdiff1d(labels[kept[box]], [0])
+    own = np.empty(0) if kept is None else np.setdiff1d(labels[kept[box]], [0])
     if not len(own):
         raise ValueError("click or paint a few objects in this view first, as examples")
     plane = tuple(slice(None) if axis in axes else 0 for axis in range(len(box)))

@@ -14,7 +14,6 @@ from napari_ldf.api.steps import Recipe
 from napari_ldf.gui.context import Context
 from napari_ldf.gui.ledger import HUGE, Ledger
 from napari_ldf.gui.source import Source
-from napari_ldf.gui.storing import store
 from napari_ldf.gui.worker import Job, Steps, Update, at_once, relay
 from napari_ldf.image import is_lazy
 from napari_ldf.io import FORMATS, export, load_recipe, save_recipe
@@ -156,12 +155,11 @@ def _replay(recipe: Recipe, source: Source, mask: Any) -> Steps:
         edits.replay_steps(source.image, recipe, source.spacing, mask),
         lambda progress: Update("Replaying", progress),
     )
-    if is_lazy(labels):
-        ledger = Ledger(source, dtype=np.int32)
-        yield from store(labels, ledger.labels)
+    ledger = Ledger(source)
+    if is_lazy(labels) and labels.size > HUGE:
+        yield from ledger.take(labels, (), int(labels.max()))
     else:
-        ledger = Ledger(source)
-        ledger.fill(labels, clicked)
+        ledger.fill(np.asarray(labels), clicked)
     # A step without settings means the file's, which the form may soon no longer hold.
     own = {"segment": recipe.settings, "click": recipe.click_settings}
     ledger.steps = tuple(

@@ -1,15 +1,14 @@
 """The controls for a settings model, generated from its fields."""
 
-from collections.abc import Collection
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
-from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
+from magicgui.widgets import CheckBox, FloatSpinBox
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 from superqt import QDoubleSlider
 
-from napari_ldf.gui.controls import Choice, Rows, column, ignore_stray_wheel, row
+from napari_ldf.gui.controls import Choice, Rows, ignore_stray_wheel, row
 from napari_ldf.settings import SettingsModel
 
 Model = TypeVar("Model", bound=SettingsModel)
@@ -63,12 +62,11 @@ class Control(QObject):
     def _make_number(self, bounds: dict[str, float]) -> Any:
         low = bounds["gt"] + 10**-_DECIMALS if "gt" in bounds else bounds.get("ge", 0)
         high = bounds.get("le", 2**31 - 1)
-        if self.kind is int:
-            number = SpinBox(min=low, max=high, step=1)
-        else:
-            number = FloatSpinBox(min=low, max=high, step=None)
-            number.native.setDecimals(1 if low >= 1 else 2 if high <= 10 else _DECIMALS)
-            number.native.setMinimum(low)
+        whole = self.kind is int
+        number = FloatSpinBox(min=low, max=high, step=1 if whole else None)
+        number.native.setDecimals(0 if whole else 1 if low >= 1 else 2 if high == 1 else _DECIMALS)
+        number.native.setMinimum(low)
+        number.native.setStyleSheet("min-width: 40px;")
         number.native.setKeyboardTracking(False)
         ignore_stray_wheel(number.native)
         number.changed.connect(self._edit)
@@ -142,9 +140,6 @@ class Form(QObject, Generic[Model]):
 
     def block(self, *groups: str) -> QWidget:
         """Make the controls of some groups of settings."""
-        return column(*(self._rows({group}) for group in groups))
-
-    def _rows(self, groups: Collection[str]) -> Rows:
         rows = Rows()
         for name, field in type(self.settings).model_fields.items():
             extra: Any = field.json_schema_extra

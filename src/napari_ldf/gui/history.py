@@ -7,10 +7,9 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from qtpy.QtCore import QObject, Signal
 
-from napari_ldf.api.edits import Change
 from napari_ldf.api.steps import Run, Step
 from napari_ldf.gui.coordinates import PLACEMENT, align
-from napari_ldf.gui.ledger import Ledger, Patch, can_hold
+from napari_ldf.gui.ledger import Edit, Ledger, Patch, can_hold
 from napari_ldf.gui.source import Source
 
 _MOST_BYTES = 2**30
@@ -69,17 +68,17 @@ class History(QObject):
             self.ledgers.append(ledger)
         return ledger
 
-    def commit(
-        self, ledger: Ledger, changes: list[Change], step: Step, *, again: bool = False
-    ) -> None:
-        """Write changes as one undo step. A run done `again` joins the same run just before it."""
+    def commit(self, ledger: Ledger, edits: list[Edit], step: Step, *, again: bool = False) -> None:
+        """Write edits as one undo step. A run done `again` joins the same run just before it."""
         last = ledger.steps[-1] if self.past and self.past[-1].ledger is ledger else None
         again = again and isinstance(last, Run) and isinstance(step, Run) and last.box == step.box
-        self.writing = True
+        self.writing = True  # A layer that has to widen gets new data, but not from outside.
         try:
-            patches = [ledger.write(change) for change in changes]
+            for edit in edits:
+                ledger.write(edit)
         finally:
             self.writing = False
+        patches = [edit.undo for edit in edits]
         before = ledger.steps
         ledger.steps = (*(before[:-1] if again else before), step)
         if ledger.layer is None:
@@ -114,12 +113,8 @@ class History(QObject):
         if (ledger := entry.ledger) is None:
             (entry.layer.undo if undoing else entry.layer.redo)()
         else:
-            self.writing = True
-            try:
-                for patch in reversed(entry.patches) if undoing else entry.patches:
-                    ledger.swap(patch)
-            finally:
-                self.writing = False
+            for patch in reversed(entry.patches) if undoing else entry.patches:
+                ledger.swap(patch)
             ledger.steps, entry.steps = entry.steps, ledger.steps
             ledger.show(self.viewer)
         self.edited.emit()

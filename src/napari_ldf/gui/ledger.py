@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from napari_ldf.api.planes import Box
 from napari_ldf.api.steps import Step
 from napari_ldf.gui.coordinates import align, placement
 from napari_ldf.gui.source import Source, finest
+from napari_ldf.gui.storing import store
+from napari_ldf.gui.worker import Steps
+from napari_ldf.image import Array
 
 HUGE = 8192 * 8192
 """Pixels beyond which an array is not scanned or read whole unless the user asks for it."""
@@ -40,9 +43,16 @@ def can_hold(layer: Labels, source: Source) -> bool:
     return all(data.strides[dim] or data.shape[dim] == 1 for dim in source.dims)
 
 
+def _holding(dtype: np.dtype, highest: int) -> np.dtype:
+    """`dtype`, or the next wider type that holds an id."""
+    while highest > np.iinfo(dtype).max:
+        dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
+    return dtype
+
+
 @dataclass
 class Patch:
-    """The other state of some pixels: what undo, or then redo, puts there."""
+    """What undo or redo puts in a ledger's `labels`, `written` and, for clicks, `clicked`."""
 
     box: Box
     where: np.ndarray
@@ -54,9 +64,20 @@ class Patch:
 
     def absorb(self, later: "Patch") -> None:
         """Make this patch undo a later one of the same box too."""
-        for at, (own, other) in enumerate(zip(self.states, later.states, strict=True)):
-            self.states[at] = np.where(self.where, own, other)
-        self.where |= later.where
+        fresh = later.where & ~self.where
+        for at, other in enumerate(later.states):
+            self.states[at] = self.states[at].astype(other.dtype, copy=False)
+            np.copyto(self.states[at], other, where=fresh)
+        self.where |= fresh
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change that is ready to be written, and the patch that takes it back."""
+
+    values: np.ndarray
+    highest: int
+    undo: Patch
 
 
 class Ledger:
@@ -71,9 +92,12 @@ class Ledger:
     strokes : counts hand edits, so that a job can tell that it was overtaken by one.
     """
 
-    def __init__(self, source: Source, layer: Labels | None = None, dtype: Any = np.uint16) -> None:
+    def __init__(self, source: Source, layer: Labels | None = None) -> None:
         self.source, self.layer = source, layer
-        self.labels = source.on_label_axes(finest(layer)) if layer else blank(source.shape, dtype)
+        # napari shows 16 bits as they are, but converts wider labels on every refresh.
+        self.labels = (
+            source.on_label_axes(finest(layer)) if layer else blank(source.shape, np.uint16)
+        )
         self.written = blank(source.shape, self.labels.dtype)
         self.clicked = blank(source.shape, bool)
         self.steps: tuple[Step, ...] = ()
@@ -104,6 +128,13 @@ class Ledger:
             np.copyto(array, labels, where=found, casting="unsafe")
         self.clicked = self.clicked if clicked is None else clicked
 
+    def take(self, labels: Array, box: Box, highest: int) -> Steps:
+        """Start from lazy labels. They count as the user's own, which saves a second copy."""
+        self._highest = highest
+        self.labels = blank(self.labels.shape, _holding(self.labels.dtype, highest))
+        self.written = blank(self.labels.shape, self.labels.dtype)
+        yield from store(labels, self.labels[box])
+
     def note_stroke(self) -> None:
         self.strokes += 1
         if self._highest is not None and self.layer is not None:
@@ -130,35 +161,41 @@ class Ledger:
     def painted(self, box: Box) -> np.ndarray:
         return (self.labels[box] != self.written[box]) & (self.labels[box] != 0)
 
-    def write(self, change: Change) -> Patch:
-        """Put new labels in a box. Returns the patch that takes them out again."""
-        box, values, claimed = change.box, change.values, change.kept
-        highest = int(values.max(initial=0))
+    def prepare(self, change: Change) -> Edit:
+        """All the work of a change but the writing, which is quick. Safe on the worker."""
+        box, highest = change.box, int(change.values.max(initial=0))
+        values = change.values.astype(_holding(self.labels.dtype, highest), copy=False)
+        where, arrays = values != self.labels[box], [self.labels, self.written]
+        if change.kept is not None:
+            where |= change.kept & ~self.painted(box) & (values != 0)
+            arrays.append(self.clicked)
+        return Edit(values, highest, Patch(box, where, [array[box].copy() for array in arrays]))
+
+    def write(self, edit: Edit) -> None:
         if self._highest is not None:
-            self._highest = max(self._highest, highest)
-        where = values != self.labels[box]
-        if claimed is not None:
-            where |= claimed & ~self.painted(box) & (values != 0)
-        patch = Patch(box, where, [values, values, np.array(claimed is not None)])
-        self._make_room(highest)
-        self.swap(patch)
-        return patch
+            self._highest = max(self._highest, edit.highest)
+        self._make_room(edit.highest)
+        states = [edit.values, edit.values, np.array(True)][: len(edit.undo.states)]
+        self._put(replace(edit.undo, states=states))
 
     def swap(self, patch: Patch) -> None:
         """Exchange some pixels with a patch. Doing it twice changes nothing."""
-        for at, array in enumerate((self.labels, self.written, self.clicked)):
-            former = array[patch.box].copy()
-            np.copyto(array[patch.box], patch.states[at], where=patch.where, casting="unsafe")
-            patch.states[at] = former
+        arrays = (self.labels, self.written, self.clicked)[: len(patch.states)]
+        former = [array[patch.box].copy() for array in arrays]
+        self._put(patch)
+        patch.states = former
+
+    def _put(self, patch: Patch) -> None:
+        for array, state in zip(
+            (self.labels, self.written, self.clicked), patch.states, strict=False
+        ):
+            np.copyto(array[patch.box], state, where=patch.where, casting="unsafe")
 
     def _make_room(self, highest: int) -> None:
-        dtype = self.labels.dtype
-        if highest <= np.iinfo(dtype).max and self.labels.flags.writeable:
+        dtype = _holding(self.labels.dtype, highest)
+        if dtype == self.labels.dtype and self.labels.flags.writeable:
             return
-        if highest > np.iinfo(dtype).max:
-            dtype = np.promote_types(dtype, np.min_scalar_type(highest))
-            dtype = np.dtype(np.uint64) if dtype.kind == "f" else dtype
-        self.written = self.written.astype(np.promote_types(dtype, self.written.dtype))
+        self.written = self.written.astype(dtype)
         axis = self.source.channel_axis
         if self.layer is None:
             self.labels = self.labels.astype(dtype)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points, Shapes
-from napari.utils import DirectLabelColormap
+from napari.utils import CyclicLabelColormap
 from qtpy.QtCore import QObject, QTimer
 
 from napari_ldf.gui.coordinates import align, placement, screen_pixel
+from napari_ldf.gui.opengl import guard_layer_removal
 from napari_ldf.gui.pictures import Picture
 from napari_ldf.gui.source import Source
 
@@ -34,7 +35,11 @@ def add_aid(viewer: ViewerModel, layer: Layer) -> None:
 
 
 class LiveView(QObject):
-    """Owns its layers, and makes them again if the user deletes them."""
+    """Owns its layers, and makes them again if the user deletes them.
+
+    Between runs they are emptied, not removed: napari stalls for a full garbage collection
+    whenever a layer goes.
+    """
 
     def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
         super().__init__(parent)
@@ -42,8 +47,12 @@ class LiveView(QObject):
         self.region: Labels | None = None
         self.outlines: Shapes | None = None
         self.points: Points | None = None
-        self._corner: tuple[int, ...] = ()
         self._covered: Layer | None = None
+        self._image: Layer | None = None
+        guard_layer_removal(viewer)
+        self._orphaned = QTimer(self)
+        self._orphaned.setSingleShot(True)
+        self._orphaned.timeout.connect(self._drop_orphans)
         self.zoomed = QTimer(self)
         self.zoomed.setSingleShot(True)
         self.zoomed.setInterval(200)
@@ -51,23 +60,36 @@ class LiveView(QObject):
 
     def forget(self, layer: Layer) -> None:
         """Note that a layer has left the viewer."""
-        for name in ("region", "outlines", "points", "_covered"):
+        for name in ("region", "outlines", "points"):
             if getattr(self, name) is layer:
                 setattr(self, name, None)
+        if layer is self._image:
+            self._image = None
+            self._orphaned.start()  # Not now: napari may be in the middle of removing several.
+
+    def _drop_orphans(self) -> None:
+        if self._image is None:
+            for layer in (self.region, self.outlines, self.points):
+                self._remove(layer)
 
     def show(self, source: Source, picture: Picture, covering: Layer | None = None) -> None:
         """Draw a moment of a run. `covering` is hidden for as long as the region shows."""
         if picture.region is not None:
+            first = self.region is None
             self._draw_region(source, picture.region, picture.corner)
             if covering is not None and covering.visible:
                 self._covered, covering.visible = covering, False
+            if first:
+                return  # Adding two layers at once would stall the window.
         self.draw_outlines(source, picture.paths)
         if picture.points is not None:
             self._draw_points(source, picture.points[:: len(picture.points) // _MOST_POINTS + 1])
 
     def end(self) -> None:
         """Take away what only a running engine shows."""
-        self._remove(self.region)
+        if self.region is not None and self.region.visible:
+            self.region.visible = False
+            self.region.data = np.zeros((1,) * self.region.ndim, np.uint8)
         if self.points is not None and len(self.points.data):
             self.points.data = np.empty((0, self.points.ndim))
         if self._covered is not None:
@@ -110,29 +132,33 @@ class LiveView(QObject):
     def _draw_region(self, source: Source, region: np.ndarray, corner: tuple[int, ...]) -> None:
         if source.channel_axis is not None:
             region = np.expand_dims(region, source.channel_axis)
-        place = placement(source.layer, source.in_layer(np.array(corner)))
-        if self.region is None:
-            colours = DirectLabelColormap(color_dict={None: "transparent", 1: OUTLINE})
+        first = source.in_layer(np.array(corner))
+        if not self._fits(self.region, source, first) or self.region is None:
+            place = placement(source.layer, first)
+            colours = CyclicLabelColormap(colors=["transparent", OUTLINE])
             self.region = Labels(
                 region.copy(), name="live region", opacity=0.35, colormap=colours, **place
             )
-            self.region.editable = False
             add_aid(self.viewer, self.region)
-        elif self.region.data.shape == region.shape and corner == self._corner:
+        elif self.region.data.shape == region.shape:
             self.region.data[...] = region
             self.region.refresh(thumbnail=False, extent=False, highlight=False)
         else:
-            self.region.data, self.region.translate = region.copy(), place["translate"]
-        self._corner = corner
+            self.region.data = region.copy()
+        if not self.region.visible:
+            self.region.visible = True
+        self.region.editable = False
 
-    def _fits(self, layer: Layer | None, source: Source) -> bool:
+    def _fits(self, layer: Layer | None, source: Source, corner: Any = None) -> bool:
         """Lay one of our layers over the image, or remove it if it has other axes."""
-        if layer is None or layer.ndim != source.layer.ndim:
+        self._image = source.layer
+        if layer is None or layer not in self.viewer.layers or layer.ndim != source.layer.ndim:
             self._remove(layer)
             return False
-        align(layer, source.layer)
+        align(layer, source.layer, corner)
         layers = self.viewer.layers
-        if layers.index(layer) < layers.index(source.layer):
+        above = list(layers)[layers.index(layer) :]
+        if source.layer in above or (layer is not self.region and not all(map(is_aid, above))):
             layers.move(layers.index(layer), len(layers))
         return True
 

@@ -11,7 +11,7 @@ from napari_ldf.gui.coordinates import Sight
 from napari_ldf.gui.ledger import Ledger
 from napari_ldf.gui.pictures import Picture, Plane
 from napari_ldf.gui.worker import Steps, Update, relay
-from napari_ldf.image import Array, to_grey
+from napari_ldf.image import Array, is_lazy, to_grey
 from napari_ldf.result import Frame, Result
 
 # How far from an excluded part its object is looked at, in 2D and in 3D.
@@ -38,7 +38,7 @@ def aim(pixels: np.ndarray, image: Array, labels: np.ndarray, *, at_object: bool
         return tuple(pixels[inside[len(inside) // 2]].tolist())
     from scipy.ndimage import gaussian_filter1d
 
-    values = np.asarray(getattr(image, "vindex", image)[tuple(pixels.T)], np.float32)
+    values = np.asarray((image.vindex if is_lazy(image) else image)[tuple(pixels.T)], np.float32)
     values = gaussian_filter1d(np.nan_to_num(to_grey(values) if values.ndim == 2 else values), 1.5)
     # napari's 3D view shows the brightest voxel of each line, so that is what the user points at.
     return tuple(pixels[np.argmax(values)].tolist())

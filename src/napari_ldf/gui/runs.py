@@ -14,7 +14,7 @@ from napari_ldf.api.steps import Run
 from napari_ldf.gui import pictures
 from napari_ldf.gui.context import Context
 from napari_ldf.gui.coordinates import Sight, sight_of
-from napari_ldf.gui.ledger import Ledger
+from napari_ldf.gui.ledger import HUGE, Edit, Ledger
 from napari_ldf.gui.pictures import Picture, Plane
 from napari_ldf.gui.source import Source
 from napari_ldf.gui.storing import store
@@ -42,21 +42,21 @@ class Outcome:
     """What a run found. `result` and `plane` are those of the displayed plane, or else the last."""
 
     ledger: Ledger
+    part: str
     result: Result | None = None
     plane: Plane | None = None
     count: int = 0
     planes: int = 0
     converged: bool = True
     kept: bool = False
-    change: edits.Change | None = None
+    edit: Edit | None = None
     picture: Picture = field(default_factory=Picture)
 
     @property
     def message(self) -> str:
-        assert self.result is not None
-        text = replace(self.result, count=self.count, converged=self.converged).message
+        text = Result((), None, self.converged, self.count, None, ()).message
         if self.planes > 1:
-            text = text.replace(";", f" in {self.planes:,} parts of the stack;", 1)
+            text = text.replace(";", f" in {self.planes:,} {self.part}s;", 1)
         return text + " Your own objects were kept." * self.kept
 
 
@@ -135,15 +135,17 @@ class Runs(QObject):
 
     def _done(self, request: Request, run: Run, outcome: Outcome, again: bool, note: str) -> None:
         context = self.context
-        if outcome.change is None:
+        if outcome.edit is None:
             outcome.ledger.steps = (run,)
             context.history.adopt(outcome.ledger)
+            self.forget()  # Far too slow to repeat whenever a slider moves.
         else:
-            context.history.commit(outcome.ledger, [outcome.change], run, again=again)
-            outcome.change = None
+            context.history.commit(outcome.ledger, [outcome.edit], run, again=again)
+            outcome.edit = None
         context.live.draw_outlines(request.source, outcome.picture.paths)
-        if request is self.request and outcome.result is not None:
+        if request is self.request:
             self.outcome = outcome
+        if outcome.result is not None:
             context.form.show_estimates(outcome.result.settings)
         context.say(outcome.message + request.limit + note)
         self.finished.emit()
@@ -151,8 +153,10 @@ class Runs(QObject):
 
 def _segment(request: Request, run: Run, ledger: Ledger, sight: Sight) -> Steps:
     """On the worker: find the objects, and work out what they change in the labels."""
-    source, outcome = request.source, Outcome(ledger)
+    source = request.source
     box, axes = run_box(run, source.shape), run.axes or ()
+    part = "volume" if len(axes) == 3 else "frame" if source.axes == "TYX" else "slice"
+    outcome = Outcome(ledger, part)
     shape = tuple(box[axis].stop - box[axis].start for axis in axes)
     total = math.prod(side.stop - side.start for side in box) // math.prod(shape)
 
@@ -166,7 +170,11 @@ def _segment(request: Request, run: Run, ledger: Ledger, sight: Sight) -> Steps:
             outcome.planes += 1
             outcome.count += frame.result.count
             outcome.converged &= bool(frame.result.converged)
-        stage = frame.stage if total == 1 else f"Part {outcome.planes + 1} of {total}"
+        stage = (
+            frame.stage
+            if total == 1
+            else f"Segmenting {part} {min(outcome.planes + 1, total)} of {total}"
+        )
         if pictures.has_picture(frame) and plane.shown_in(sight):
             return Update(
                 stage, progress, lambda: pictures.of_frame(frame, plane, sight, whole=True)
@@ -177,15 +185,18 @@ def _segment(request: Request, run: Run, ledger: Ledger, sight: Sight) -> Steps:
         run, source.image, source.shape, source.spacing, request.mask, request.cache
     )
     found = yield from relay(frames, convert)
-    if is_lazy(found):
+    if is_lazy(found) and found.size > HUGE:
         # Too large to merge or undo in memory, so these labels get a layer of their own.
-        outcome.ledger = Ledger(source, dtype=np.int32)
-        yield from store(found, outcome.ledger.labels[box])
+        outcome.ledger = Ledger(source)
+        yield from outcome.ledger.take(found, box, outcome.count)
         return outcome
+    if is_lazy(found):
+        lazy, found = found, np.zeros(found.shape, found.dtype)
+        yield from store(lazy, found)
     strokes = None
     while strokes != ledger.strokes:
         strokes, kept = ledger.strokes, ledger.kept(box)
-        outcome.change = edits.merge(ledger.labels, run, found, kept)
+        outcome.edit = ledger.prepare(edits.merge(ledger.labels, run, found, kept))
     outcome.kept = kept is not None
     assert outcome.result is not None and outcome.plane is not None
     if not outcome.kept:

@@ -71,7 +71,8 @@ class Table(QWidget):
         self.worker.failed.connect(context.said)
         self.caption = plain_label()
         self.model = _Model(self)
-        self.view = QTableView()
+        view: Any = QTableView()
+        self.view = view
         self.view.setModel(self.model)
         self.view.verticalHeader().hide()
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 4)

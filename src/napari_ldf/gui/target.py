@@ -54,7 +54,7 @@ class Target(QObject):
         self.front.add("Work on", self.scope)
         self.front.add("Pixel size", self.geometry.sizes)
         self.more.add("Labels layer", self.labels)
-        self.more.add("Only inside", self.mask)
+        self.more.add("Look", self.mask)
         self.more.add_wide(self.visible)
         self.more.add_wide(self.geometry.more)
 
@@ -204,7 +204,8 @@ class Target(QObject):
         self.labels.offer([("a new layer", None), *fitting], chosen)
         if source is not None and self.labels.value is None:
             self._outputs.pop(source.layer, None)
-        self.mask.offer([("the whole image", None), *fitting], self.mask.value)
+        insides = [(f"inside {name}", layer) for name, layer in fitting]
+        self.mask.offer([("everywhere", None), *insides], self.mask.value)
         allow(self.mask, None if fitting else "Needs a Labels layer of the image's size.")
 
     def _set_layout(self, layout: Layout) -> None:

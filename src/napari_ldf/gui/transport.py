@@ -10,7 +10,7 @@ from napari_ldf.gui.context import Context
 from napari_ldf.gui.controls import Choice, allow, button, column, plain_label, row
 from napari_ldf.gui.worker import Job, Worker
 
-_SPEEDS = [("slow", 8.0), ("normal", 1.5), ("full speed", 0.0)]
+_SPEEDS = [("slow playback", 8.0), ("normal playback", 1.5), ("full speed", 0.0)]
 _IDLE = "Nothing is running."
 _READY = "Ready. Press Segment image, or switch on Click objects."
 

@@ -7,7 +7,7 @@ from napari.layers import Image, Layer, Surface
 from qtpy.QtCore import QObject
 
 from napari_ldf.gui.context import Context
-from napari_ldf.gui.coordinates import placement, sight_of
+from napari_ldf.gui.coordinates import align, placement, sight_of
 from napari_ldf.gui.live import add_aid
 from napari_ldf.gui.runs import Runs
 from napari_ldf.gui.source import Source
@@ -49,14 +49,14 @@ class Views(QObject):
     def _show_field(self, name: str, source: Source, data: np.ndarray, corner: tuple) -> None:
         if source.channel_axis is not None:
             data = np.expand_dims(data, source.channel_axis)
-        place = placement(source.layer, source.in_layer(np.array(corner)))
+        first = source.in_layer(np.array(corner))
         viewer, layer = self.context.viewer, self._layers.get(name)
         if layer is not None and layer in viewer.layers and layer.data.shape == data.shape:
             layer.data = data
-            for key, value in place.items():
-                setattr(layer, key, value)
+            align(layer, source.layer, first)
         else:
             self._remove(name)
+            place = placement(source.layer, first)
             layer = self._layers[name] = Image(data, name=_FIELDS[name], rgb=False, **place)
             add_aid(viewer, layer)
             # Just above the image, under the labels.

@@ -119,9 +119,9 @@ class SegmentWidget(QWidget):
 
     def minimumSizeHint(self) -> QSize:
         """Wide enough for the folded controls too, so that opening a section moves nothing."""
-        parts = [self.scroller.widget(), *(fold.body for fold in self.folds)]
+        parts: list[Any] = [self.scroller.widget(), *(fold.body for fold in self.folds)]
         width = max(part.minimumSizeHint().width() for part in parts)
-        return QSize(width + 28, super().minimumSizeHint().height())
+        return QSize(max(width + 28, 300), super().minimumSizeHint().height())
 
     def sizeHint(self) -> QSize:
         return QSize(self.minimumSizeHint().width(), 600)
@@ -175,14 +175,18 @@ class SegmentWidget(QWidget):
         kind = event.type()
         if kind == QEvent.Type.Show:
             self.watcher.attach()
-        elif kind == QEvent.Type.Hide and not event.spontaneous() and self.window().isVisible():
-            self.clicking.mode.setChecked(False)
-        elif (
-            kind == QEvent.Type.Close
-            or (kind == QEvent.Type.Hide and not self.window().isVisible())
-            or (kind == QEvent.Type.ParentChange and self.parent() is None)
-        ):
+        elif kind == QEvent.Type.Hide:
+            window: Any = self.window()
+            if not window.isVisible():
+                self._shut()
+            elif not event.spontaneous():  # Hidden, or behind another tab; not minimised.
+                self.clicking.mode.setChecked(False)
+        elif kind == QEvent.Type.Close:
             self._shut()
+        elif kind == QEvent.Type.ParentChange and self.parent() is None:
+            self._shut()
+            if self.table is not None and self.table.parent() is not None:
+                self.viewer.window.remove_dock_widget(self.table)
         return super().event(event)
 
     def _shut(self) -> None:

@@ -77,7 +77,7 @@ class _Thread(threading.Thread):
     """Drains one job's generator, at the pace that playback, Pause and Step set."""
 
     # At full speed, a job that is over this soon shows no pictures, which would only delay it.
-    UNSEEN_SECONDS = 0.5
+    UNSEEN_SECONDS = 1.0
 
     def __init__(self, job: Job, steps: Steps) -> None:
         # A daemon, so that a long compilation cannot hold up the exit.

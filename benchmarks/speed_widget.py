@@ -1,0 +1,150 @@
+"""Time the widget in a real window, beside the Python calls plus napari's own work.
+
+python -m benchmarks.speed_widget [--quick]        (with no display: xvfb-run -a python ...)
+"""
+
+import argparse
+import time
+from statistics import median
+
+import numpy as np
+
+import napari_ldf
+from benchmarks.tables import markdown
+from napari_ldf.samples import light
+
+
+def discs(size, across):
+    """`across` by `across` discs under uneven light, and their centres."""
+    pitch = size / across
+    offsets = np.arange(size) % pitch - pitch / 2
+    truth = np.hypot(offsets[:, np.newaxis], offsets) < pitch / 4
+    return light(truth, 60, 80, 6, 0), [((at + 0.5) * pitch,) * 2 for at in range(across)]
+
+
+class Bench:
+    def __init__(self, repeats):
+        import napari
+
+        from tests.gui import driver
+
+        self.repeats, self.driver = repeats, driver
+        self.viewer = napari.Viewer()
+        self.viewer.window.resize(1366, 768)
+        self.ui = driver.Driver(self.viewer)
+        self.ui.settle()
+
+    def show(self, image):
+        self.viewer.layers.clear()
+        self.viewer.add_image(image)
+        self.driver.wait(0.5)
+
+    def until_drawn(self, work):
+        """Seconds from the start of some work until the canvas shows its result."""
+        start = time.perf_counter()
+        work()
+        self.ui.canvas.native.repaint()
+        return time.perf_counter() - start
+
+    def gaps(self, work):
+        """The longest time for which the event loop does not turn during some work."""
+        from qtpy.QtCore import Qt, QTimer
+
+        ticks, timer = [time.perf_counter()], QTimer()
+        timer.setTimerType(Qt.TimerType.PreciseTimer)
+        timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+        timer.start(1)
+        work()
+        self.driver.wait(0.3)
+        timer.stop()
+        return np.diff(ticks).max()
+
+    def press(self, image):
+        def by_hand(outlined):
+            result = napari_ldf.segment(image)
+            self.viewer.add_labels(result.labels.astype(np.uint16))
+            if outlined:
+                rings = [ring for outline in result.outlines for ring in outline.rings]
+                self.viewer.add_shapes(rings, shape_type="path")
+            self.driver.wait(0)
+
+        ours, peer = [], []
+        for _ in range(self.repeats):
+            self.show(image)
+            ours.append(self.until_drawn(self.ui.segment))
+            outlined = "outlines" in self.viewer.layers
+            self.show(image)
+            peer.append(self.until_drawn(lambda outlined=outlined: by_hand(outlined)))
+        return median(ours), median(peer)
+
+    def run_gaps(self, image, speed, *, first):
+        """`first` is an image's first run, for which napari has to add a Labels layer."""
+        path = [(len(image) / 2 + 20 * at,) * 2 for at in range(15)]
+        ours, peer = [], []
+        self.ui.speed(speed)
+        for _ in range(self.repeats):
+            self.show(image)
+            if not first:
+                self.ui.segment()
+                self.driver.wait(0.5)
+            ours.append(self.gaps(self.ui.segment))
+            peer.append(self.gaps(lambda: self.ui.drag(path)))
+        self.ui.speed("full speed")
+        return median(ours), median(peer)
+
+    def click(self, image, centres):
+        def by_hand(centre):
+            result = napari_ldf.segment_at(image, centre)
+            labels.data[result.box] += result.patch
+            labels.refresh()
+            shapes.data = []
+            shapes.add_paths(result.outlines[0].rings)
+            self.driver.wait(0)
+
+        self.show(image)
+        self.ui.key("K")
+        places = [self.ui.on_canvas(self.viewer.layers[0], centre) for centre in centres]
+        ours = [self.until_drawn(lambda at=at: self.ui.click_at(at)) for at in places]
+        self.ui.key("K")
+        self.show(image)
+        labels = self.viewer.add_labels(np.zeros(image.shape, np.uint16))
+        shapes = self.viewer.add_shapes()
+        return median(ours), median(self.until_drawn(lambda at=at: by_hand(at)) for at in centres)
+
+
+def main(quick: bool = False) -> None:
+    size = 1024 if quick else 2048
+    (few, centres), (many, _) = discs(size, 10), discs(size, 71)
+    bench = Bench(1 if quick else 5)
+    bench.show(few)
+    bench.ui.segment()  # The first layer of each kind also compiles napari's shaders.
+    shown, panned = "Python call + showing the layers", "panning"
+    rows = [
+        (f"Press to final layers, {size}², 100 objects", shown, bench.press(few), "1.5"),
+        (f"Press to final layers, {size}², 5,041 objects", shown, bench.press(many), "1.5"),
+        (f"Click to final layers, {size}²", shown, bench.click(few, centres), None),
+    ]
+    for speed in ("full speed", "normal"):
+        for first in (True, False):
+            work = f"Longest event-loop gap, 5,041 objects, {'first' if first else 'later'} run"
+            rows.append(
+                (f"{work}, playback {speed}", panned, bench.run_gaps(many, speed, first=first), "2")
+            )
+    bench.viewer.close()
+    table = [
+        (
+            work,
+            f"{1e3 * a:.0f} ms",
+            f"{1e3 * b:.0f} ms, {peer}",
+            f"{a / b:.2f}",
+            most and f"<= {most}",
+        )
+        for work, peer, (a, b), most in rows
+    ]
+    print(markdown(("Work", "Ours", "Peer", "Ratio", "Target"), table))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="smaller images and one repeat")
+    main(parser.parse_args().quick)

@@ -1,0 +1,114 @@
+"""Export, the measurements table, and the saved file of settings and clicks."""
+
+import csv
+
+import numpy as np
+import pytest
+import tifffile
+from gui.driver import CONTROL, SHIFT, wait_until
+from gui.scenes import CENTRES, DISCS, TRUTH, balls, dice, picture
+
+from napari_ldf.api.edits import replay
+from napari_ldf.io import FORMATS, load_recipe
+
+
+@pytest.fixture
+def segmented(ui):
+    ui.viewer.add_image(DISCS, scale=(0.5, 0.5), units=("um", "um"))
+    ui.segment()
+    return ui
+
+
+def test_export_holds_the_last_edits_and_the_pixel_size(segmented, choose_file, tmp_path):
+    segmented.layer.paint((64, 125), 40)
+    choose_file(tmp_path / "out")
+    segmented.press(segmented.widget.export)
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        assert np.array_equal(file.asarray(), segmented.labels)
+        assert file.pages[0].get_resolution() == pytest.approx((2, 2))
+
+
+def test_export_replaces_a_file_only_when_told_to(segmented, choose_file, tmp_path):
+    (tmp_path / "out.tif").write_text("mine")
+    choose_file(tmp_path / "out", replace=False)
+    segmented.press(segmented.widget.export)
+    assert (tmp_path / "out.tif").read_text() == "mine"
+    choose_file(tmp_path / "out", replace=True)
+    segmented.press(segmented.widget.export)
+    assert tifffile.imread(tmp_path / "out.tif").max() == 5
+
+
+def test_every_format_is_offered_and_a_failure_is_said(segmented, choose_file, tmp_path):
+    for name, suffix in FORMATS.items():
+        choose_file(tmp_path / "out", f"{name} (*{suffix})")
+        segmented.press(segmented.widget.export)
+        assert (tmp_path / f"out{suffix}").exists(), segmented.status
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert float(rows[0]["area"]) == (segmented.labels == 1).sum() / 4
+    choose_file(tmp_path / "out.csv" / "inside.tif")
+    segmented.press(segmented.widget.export)
+    assert not segmented.status.startswith("Saved")
+
+
+def test_a_nifti_opens_and_its_labels_keep_the_affine(ui, choose_file, tmp_path):
+    nibabel = pytest.importorskip("nibabel")
+    truth = balls((40, 36, 20), [(14, 20, 10)], 8, (1, 1, 2))
+    affine = np.array([[-0.8, 0.6, 0, 9], [0.6, 0.8, 0, -4], [0, 0, 2, 7], [0, 0, 0, 1]])
+    nibabel.save(nibabel.Nifti1Image(picture(truth), affine), tmp_path / "scan.nii.gz")
+    ui.viewer.open(tmp_path / "scan.nii.gz", plugin="napari-ldf")
+    ui.segment()
+    choose_file(tmp_path / "mask.nii.gz")
+    ui.press(ui.widget.export)
+    mask = nibabel.load(tmp_path / "mask.nii.gz")
+    assert np.allclose(mask.affine, affine, atol=1e-5)
+    assert dice(mask.get_fdata(), truth) > 0.85
+
+
+def test_the_table_follows_edits_and_is_linked_both_ways(segmented):
+    ui = segmented
+    ui.press(ui.widget.measure)
+    table = ui.widget.table
+    assert np.array_equal(table.model.columns["area"], np.bincount(ui.labels.ravel())[1:] / 4)
+    ui.layer.selected_label = 4
+    assert table.view.currentIndex().row() == 3
+    ui.viewer.scene.camera.zoom *= 8
+    table.view.selectRow(0)
+    assert ui.layer.selected_label == 1
+    assert ui.labels[tuple(round(at * 2) for at in ui.viewer.scene.camera.center[1:])] == 1
+    ui.layer.paint((64, 125), 40)
+    wait_until(lambda: table.model.rowCount() == 6)
+
+
+def test_saved_steps_replay_to_identical_labels(segmented, choose_file, tmp_path):
+    ui = segmented
+    ui.key("K")
+    ui.click(CENTRES[0], CONTROL | SHIFT)
+    ui.click(CENTRES[1], CONTROL | SHIFT)
+    ui.click(CENTRES[1])
+    ui.click(CENTRES[2], CONTROL | SHIFT)
+    ui.key("Ctrl+Z")
+    for sensitivity in (0.3, 0.7):
+        ui.form.set(sensitivity=sensitivity)
+        ui.settle()
+    made = ui.labels.copy()
+    choose_file(tmp_path / "work.json")
+    ui.press(ui.widget.save)
+    assert np.array_equal(replay(DISCS, load_recipe(tmp_path / "work.json")), made)
+    ui.viewer.layers.remove(ui.layer)
+    ui.press(ui.widget.reset)
+    ui.press(ui.widget.load)
+    assert ui.form.settings.sensitivity == 0.7
+    assert np.array_equal(ui.labels, made)
+    assert ui.segment()[CENTRES[0]] == 0
+
+    ui.viewer.add_image(picture(TRUTH, seed=1))
+    ui.press(ui.widget.load)
+    assert ui.layer is None
+
+
+def test_a_bad_settings_file_is_named_and_changes_nothing(ui, choose_file, tmp_path):
+    (tmp_path / "bad.json").write_text('{"version": 1, "settings": {"split": true, "colour": 3}}')
+    choose_file(tmp_path / "bad.json")
+    ui.press(ui.widget.load)
+    assert "colour" in ui.status
+    assert not ui.form.settings.split

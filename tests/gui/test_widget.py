@@ -1,0 +1,95 @@
+"""The plugin as napari sees it, and the widget as a newcomer does."""
+
+from importlib.resources import files
+
+import numpy as np
+import pytest
+from gui.driver import wait
+from gui.scenes import DISCS
+from npe2 import PluginManifest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QFileDialog
+
+from napari_ldf.click_settings import ClickSettings
+from napari_ldf.settings import Settings
+
+MANIFEST = PluginManifest.from_file(str(files("napari_ldf") / "napari.yaml"))
+
+
+def test_the_manifest_is_valid_and_puts_the_widget_in_the_segment_menu():
+    MANIFEST.validate_imports()
+    (widget,) = MANIFEST.contributions.widgets
+    assert widget.display_name == "Segment"
+    assert MANIFEST.contributions.menus["napari/layers/segment"][0].command == widget.command
+
+
+def test_every_sample_opens_and_becomes_the_chosen_image(ui):
+    for sample in MANIFEST.contributions.sample_data:
+        (layer,) = ui.viewer.open_sample("napari-ldf", sample.key)
+        assert ui.target.source.layer is layer
+        ui.viewer.layers.clear()
+
+
+def test_every_setting_has_a_control(ui):
+    for model, form in ((Settings, ui.form), (ClickSettings, ui.context.click_form)):
+        assert set(model.model_fields) - set(form.controls) <= {"spacing", "choice"}
+        assert form.settings == model()
+
+
+def test_controls_explain_themselves_and_disabled_ones_say_why(ui):
+    assert "Open an image" in ui.status
+    assert "Open an image" in ui.widget.segment.toolTip()
+    ui.viewer.add_image(DISCS)
+    assert ui.widget.segment.isEnabled()
+    assert "no labels yet" in ui.widget.export.toolTip()
+    headers = [fold.header for fold in ui.widget.folds]
+    controls = ui.widget.findChildren(QAbstractButton) + ui.widget.findChildren(QComboBox)
+    assert all(control.toolTip() for control in controls if control not in headers)
+    assert sum(control.isVisible() and control.isEnabled() for control in controls) <= 20
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_it_fits_a_small_screen(ui, theme):
+    ui.viewer.theme = theme
+    ui.viewer.add_image(np.zeros((4, 9, 9)), name="long " * 40)
+    wait(0.05)
+    widget, content = ui.widget, ui.widget.scroller.widget()
+    # 768 pixels, less the title bar, menus, status bar and the dock's own title.
+    assert content.sizeHint().height() + widget.transport.sizeHint().height() <= 650
+    for fold in widget.folds:
+        fold.header.click()
+    wait(0.05)
+    assert content.width() <= widget.scroller.viewport().width()
+    assert widget.minimumSizeHint().width() <= 360
+    assert widget.minimumSizeHint().height() <= 300
+
+
+def test_layer_names_stay_plain_text(ui, monkeypatch):
+    suggested = []
+    monkeypatch.setattr(
+        QFileDialog, "getSaveFileName", lambda *a, **_: suggested.append(a[2]) or ("", "")
+    )
+    ui.viewer.add_image(DISCS).name = "../<b>=1+1</b>"
+    assert ui.target.image.currentText() == "../<b>=1+1</b>"
+    ui.segment()
+    ui.press(ui.widget.export)
+    assert suggested[0].endswith("b_1_1_b_labels")
+    assert ".." not in suggested[0]
+    assert ui.transport.status.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_closing_gives_the_viewer_back_as_it_was(ui):
+    def hooks():
+        viewer = ui.viewer
+        mouse = viewer.mouse_drag_callbacks, viewer.mouse_double_click_callbacks
+        return [*map(list, mouse), dict(viewer.keymap), dict(labels.keymap)]
+
+    ui.close()
+    ui.viewer.add_image(DISCS)
+    labels = ui.viewer.add_labels(np.zeros(DISCS.shape, int))
+    before = hooks()
+    ui.open()
+    ui.key("K")
+    assert all(now != then for now, then in zip(hooks(), before, strict=True))
+    ui.close()
+    assert hooks() == before
