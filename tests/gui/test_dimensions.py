@@ -34,8 +34,11 @@ def test_an_unnamed_axis_is_depth_only_on_request(ui):
 
 def test_voxel_size_comes_from_the_file_and_serves_button_click_and_surface(ui, tmp_path):
     image = open_tiff(ui, tmp_path / "stack.tif", picture(SPHERE), "ZYX")
-    assert ui.target.geometry.numbers.text().split()[::2] == ["3", "0.5", "0.5"]
-    assert ui.target.geometry.unit.currentText() == "µm"
+    assert ui.target.geometry.sizes.text().split("\N{MULTIPLICATION SIGN}") == [
+        "3",
+        "0.5",
+        "0.5 µm",
+    ]
     assert ui.segment().astype(bool).sum() * 0.75 == pytest.approx(VOLUME, rel=0.1)
     ui.key("Ctrl+Z")
     ui.key("K")
@@ -61,13 +64,14 @@ def test_a_click_in_the_3d_view_finds_the_object_on_its_line_of_sight(ui):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2 x 0.25 x 0.25", "2, 0.25, 0.25", "2,0.25,0.25", "2 0,25 0,25"]
+    "typed", ["2 x 0.25 x 0.25 um", "2, 0.25, 0.25", "2,0.25,0.25microns", "2 0,25 0,25"]
 )
 def test_voxel_size_can_be_corrected_as_people_type_it(ui, typed):
     ui.viewer.add_image(picture(SPHERE), axis_labels=("z", "y", "x"))
-    ui.type_in(ui.target.geometry.numbers, typed)
+    ui.type_in(ui.target.geometry.sizes, typed)
     assert ui.target.source.spacing == (2, 0.25, 0.25)
-    ui.type_in(ui.target.geometry.numbers, "0 x 1")
+    assert ui.target.source.layout.unit == ("µm" if "m" in typed else None)
+    ui.type_in(ui.target.geometry.sizes, "0 x 1")
     assert "positive" in ui.status
     assert ui.target.source.spacing == (2, 0.25, 0.25)
 

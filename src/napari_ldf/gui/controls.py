@@ -83,6 +83,10 @@ class Rows(QWidget):
     def add_wide(self, control: QWidget) -> None:
         self._layout.addRow(control)
 
+    def retitle(self, control: QWidget, title: str) -> None:
+        label: Any = self._layout.labelForField(control)
+        label.setText(title)
+
     def reveal(self, control: QWidget, visible: bool) -> None:
         self._layout.setRowVisible(control, visible)
 

@@ -1,14 +1,15 @@
 """Showing and correcting an image's pixel size and the meaning of its axes."""
 
 import math
+import re
 from dataclasses import replace
 
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QLineEdit
 
-from napari_ldf.gui.controls import Choice, Rows, allow, button, row
+from napari_ldf.gui.controls import Choice, Rows, allow, button
 from napari_ldf.gui.source import Source, scaled_sizes
-from napari_ldf.io.layout import METRES, UNIT_NAMES
+from napari_ldf.io.layout import UNIT_NAMES
 
 _MEANINGS = [("unknown", "Q"), ("depth", "Z"), ("time", "T"), ("channels", "C")]
 _MOST_AXES = 4
@@ -16,7 +17,7 @@ _TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 class GeometryEditor(QObject):
-    """Emits the corrected layout. `sizes` is the row for the pixel size, and `more` the rest."""
+    """Emits the corrected layout. `sizes` is the field for the pixel size, and `more` the rest."""
 
     edited = Signal(object)
     refused = Signal(str)
@@ -24,20 +25,16 @@ class GeometryEditor(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._source: Source | None = None
-        self.numbers = QLineEdit()
-        self.numbers.editingFinished.connect(self._sizes_typed)
-        self.unit = Choice("The unit of the pixel size, and so of the measurements.")
-        self.unit.setMinimumContentsLength(1)
-        self.unit.activated.connect(self._take_sizes)
-        self.sizes = row(self.numbers, self.unit)
-        self.sizes.setToolTip("The pixel size in use. Type another to correct it.")
+        self.sizes = QLineEdit()
+        self.sizes.setToolTip("The pixel size in use.")
+        self.sizes.editingFinished.connect(self._sizes_typed)
 
         self.more = Rows()
         self.meanings = []
         for at in range(_MOST_AXES):
-            choice = Choice(f"What slider {at} under the image steps through.", _MEANINGS)
+            choice = Choice("What this slider under the image steps through.", _MEANINGS)
             choice.currentIndexChanged.connect(lambda _, at=at: self._meaning_chosen(at))
-            self.more.add(f"Axis {at} is", choice)
+            self.more.add("", choice)
             self.meanings.append(choice)
         self.to_scale = button(
             "Display to scale", "Give the image layer this pixel size.", self._scale_layer
@@ -58,16 +55,18 @@ class GeometryEditor(QObject):
             self.more.reveal(choice, at < len(stacked))
             if source is not None and at < len(stacked):
                 choice.offer(_MEANINGS, source.layout.axes[stacked[at]])
+                self.more.retitle(choice, f"Axis {stacked[at] - source.layer.ndim} is")
         if source is None:
             allow(self.to_scale, "Open an image first.")
             return
         layout, spatial = source.layout, self._spatial()
-        self.numbers.setText(f" {_TIMES} ".join(f"{self._size(axis):.4g}" for axis in spatial))
-        self.numbers.setCursorPosition(0)
-        order = f" {_TIMES} ".join(spatial)
-        self.numbers.setToolTip(f"The pixel size in use, as {order}. Type another to correct it.")
-        units = dict.fromkeys([*METRES, *([layout.unit] if layout.unit else [])])
-        self.unit.offer([("px", None), *((unit, unit) for unit in units)], layout.unit)
+        numbers = _TIMES.join(f"{self._size(axis):.4g}" for axis in spatial)
+        self.sizes.setText(f"{numbers} {layout.unit or 'px'}")
+        self.sizes.setCursorPosition(0)
+        self.sizes.setToolTip(
+            f"The pixel size in use, as {_TIMES.join(spatial)}. To correct it, type numbers and a "
+            f"unit, such as {' x '.join(['2', '0.5', '0.5'][-len(spatial) :])} um."
+        )
         same = not layout.sizes or scaled_sizes(source.layer, layout.axes)[0] == layout.sizes
         allow(self.to_scale, "The image is displayed to scale already." if same else None)
 
@@ -78,23 +77,18 @@ class GeometryEditor(QObject):
         ]
 
     def _sizes_typed(self) -> None:
-        if self.numbers.isModified():
-            self._take_sizes()
-
-    def _take_sizes(self) -> None:
-        if self._source is None:
+        if self._source is None or not self.sizes.isModified():
             return
-        spatial = self._spatial()
-        sizes = [self._size(axis) for axis in spatial]
-        if self.numbers.isModified():
-            sizes = _parse(self.numbers.text(), len(spatial))
-        if sizes:
-            named = dict(zip(spatial, sizes, strict=True))
-            self.edited.emit(replace(self._source.layout, sizes=named, unit=self.unit.value))
-        else:
-            order = f" {_TIMES} ".join(spatial)
-            self.refused.emit(f"The pixel size needs positive numbers, such as 0.5, for {order}.")
+        layout, spatial = self._source.layout, self._spatial()
+        try:
+            sizes, unit = _parse(self.sizes.text(), [*map(self._size, spatial)])
+        except ValueError:
+            order = _TIMES.join(spatial)
+            self.refused.emit(f"Give the pixel size as {order} in positive numbers, then its unit.")
             self.show(self._source)
+        else:
+            named = dict(zip(spatial, sizes, strict=True))
+            self.edited.emit(replace(layout, sizes=named, unit=unit or layout.unit))
 
     def _meaning_chosen(self, at: int) -> None:
         assert self._source is not None
@@ -114,16 +108,17 @@ class GeometryEditor(QObject):
         layer.scale, layer.units = scale, units
 
 
-def _parse(text: str, count: int) -> list[float]:
-    """Sizes as people type them: "0.5", "2 x 0.5 x 0.5", "2, 0.5, 0.5". Empty if they are bad."""
-    for separator in (_TIMES, "x", "X", "*", ";", ", "):
-        text = text.replace(separator, " ")
-    words = text.split()
-    if len(words) == 1 and ("." in text or text.count(",") > 1):
-        words = text.split(",")
-    try:
-        sizes = [float(word.replace(",", ".")) for word in words]
-    except ValueError:
-        return []
-    sizes = sizes * count if len(sizes) == 1 else sizes
-    return sizes if len(sizes) == count and all(0 < size < math.inf for size in sizes) else []
+def _parse(text: str, shown: list[float]) -> tuple[list[float], str | None]:
+    """Sizes and a unit as people type them: "0.5", "2 x 0.5 x 0.5 um", "2, 0.5, 0.5"."""
+    numbers, name = re.fullmatch(r"(.*?)([^\W\d_]*)\s*", text, re.DOTALL).groups()  # type: ignore[union-attr]
+    words = re.sub(rf"[{_TIMES}xX*;]|, ", " ", numbers).split()
+    if len(words) == 1 and ("." in numbers or numbers.count(",") > 1):
+        words = numbers.split(",")
+    sizes = [float(word.replace(",", ".")) for word in words] * (
+        len(shown) if len(words) == 1 else 1
+    )
+    if len(sizes) != len(shown) or not all(0 < size < math.inf for size in sizes):
+        raise ValueError(text)
+    # A number that was left as shown keeps the digits that were not shown.
+    exact = {float(f"{size:.4g}"): size for size in shown}
+    return [exact.get(size, size) for size in sizes], name or None

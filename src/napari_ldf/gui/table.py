@@ -77,6 +77,7 @@ class Table(QWidget):
         self.view.verticalHeader().hide()
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 4)
         self.view.horizontalHeader().setSortIndicator(0, Qt.SortOrder.AscendingOrder)
+        self.view.horizontalHeader().setResizeContentsPrecision(20)
         self.view.setSortingEnabled(True)
         self.view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.view.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -120,6 +121,7 @@ class Table(QWidget):
         self._link(ledger)
         self.model.fill(table)
         self.view.show()
+        self.view.resizeColumnsToContents()
         source = ledger.source
         unit = source.layout.unit or ("the pixel size's unit" if source.spacing else "pixels")
         channel = "" if source.channel is None else f"; intensities of channel {source.channel}"

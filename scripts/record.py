@@ -1,0 +1,149 @@
+"""Record the manual's animation and screenshots from the real window, into docs/images.
+
+xvfb-run -a -s "-screen 0 1366x768x24" python -m scripts.record
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+FOLDER = Path(__file__).parent.parent / "docs" / "images"
+ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])
+
+
+class Studio:
+    def __init__(self):
+        import napari
+
+        from tests.gui import driver
+
+        self.driver, self.viewer = driver, napari.Viewer()
+        self.window = self.viewer.window._qt_window
+        self.window.move(0, 0)
+        self.ui = driver.Driver(self.viewer)
+        self.ui.settle()
+        self.frames, self.pointer = [], np.array([330.0, 300.0])
+
+    def open(self, sample, size):
+        self.viewer.dims.ndisplay = 2
+        self.viewer.layers.clear()
+        self.window.resize(*size)
+        self.ui.press(self.ui.widget.reset)
+        (layer,) = self.viewer.open_sample("napari-ldf", sample)
+        self.driver.wait(0.5)
+        self.viewer.reset_view()
+        return layer
+
+    def grab(self):
+        self.driver.wait(0.15)
+        return Image.fromqpixmap(self.window.screen().grabWindow(self.window.winId())).convert(
+            "RGB"
+        )
+
+    def save(self, name):
+        self.grab().quantize(192, dither=Image.Dither.NONE).save(FOLDER / name, optimize=True)
+
+    def film(self, milliseconds):
+        """Add a frame. The pointer is drawn in, because a screen grab does not hold it."""
+        frame = self.grab()
+        ImageDraw.Draw(frame).polygon([*map(tuple, ARROW + self.pointer)], "white", "black")
+        self.frames.append((frame, milliseconds))
+
+    def glide(self, widget, place=None):
+        corner = widget.mapTo(self.window, widget.rect().topLeft())
+        place = (widget.width() / 2, widget.height() / 2) if place is None else place
+        for self.pointer in np.linspace(self.pointer, np.add((corner.x(), corner.y()), place), 6):
+            self.film(50)
+
+    def film_steps(self, most, milliseconds):
+        """Film the paused job frame by frame, so that the result is the same on any machine."""
+        first = len(self.frames)
+        while self.ui.context.worker.busy:
+            self.driver.wait(0.1)
+            self.film(milliseconds)
+            self.ui.context.worker.step()
+        taken = self.frames[first:]
+        self.frames[first:] = taken[:: len(taken) // most + 1]
+        self.ui.settle()
+
+
+def animation(studio):
+    ui = studio.ui
+    docks = [
+        studio.viewer.window._qt_viewer.dockLayerControls,
+        studio.viewer.window._qt_viewer.dockLayerList,
+    ]
+    for dock in docks:
+        dock.hide()
+    layer = studio.open("vessels", (820, 560))
+    studio.film(500)
+    studio.glide(ui.widget.segment)
+    ui.widget.runs.start(paused=True)
+    studio.film_steps(14, 170)
+    studio.film(1500)
+
+    layer = studio.open("shapes", (820, 560))
+    studio.glide(ui.widget.clicking.mode)
+    ui.press(ui.widget.clicking.mode)
+    for point in innermost_points("shapes")[:2]:
+        studio.glide(ui.canvas.native, ui.on_canvas(layer, point))
+        ui.speed("slow")
+        ui.click(point, settle=False)
+        ui.context.worker.pause(True)
+        ui.speed("normal")
+        studio.film_steps(16, 80)
+        studio.film(900)
+    ui.press(ui.widget.clicking.mode)
+    for dock in docks:
+        dock.show()
+
+    pictures, durations = zip(*studio.frames, strict=True)
+    # One palette for all frames lets the file hold only what changes between them.
+    sheet = Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures[::6]]))
+    palette = sheet.quantize(64, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+    first.save(FOLDER / "demo.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def innermost_points(sample):
+    from scipy import ndimage
+
+    from napari_ldf import samples
+
+    objects, count = ndimage.label(getattr(samples, sample)().truth)
+    depth = ndimage.distance_transform_edt(objects)
+    return ndimage.maximum_position(depth, objects, range(1, count + 1))
+
+
+def screenshots(studio):
+    ui, size = studio.ui, (1280, 720)
+    ui.speed("full speed")
+    studio.open("nuclei_3d", size)
+    ui.form.set(split=True)
+    ui.segment()
+    ui.press(ui.widget.surface)
+    studio.viewer.scene.camera.angles = (-35, 20, 0)
+    studio.save("volume.png")
+
+    studio.open("grains", size)
+    ui.form.set(split=True)
+    ui.segment()
+    studio.save("widget.png")
+    ui.key("K")
+    ui.press(ui.widget.measure)
+    studio.viewer.reset_view()
+    ui.widget.table.view.selectRow(2)
+    studio.save("measure.png")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        # napari's defaults, and none of the user's own settings changed.
+        os.environ["NAPARI_CONFIG"] = str(Path(folder) / "settings.yaml")
+        studio = Studio()
+        animation(studio)
+        screenshots(studio)
+        studio.viewer.close()
