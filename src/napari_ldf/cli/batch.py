@@ -65,7 +65,7 @@ def run_batch(job: Job) -> int:
                     failed += 1
                     known = isinstance(error, ValueError | OSError)
                     cause = str(error).removeprefix(f"cannot read {item.path.name}: ")
-                    say(f"error: {item}: {cause if known else repr(error)}")
+                    say(f"error: {item}: {cause if known else f'it may be damaged: {error!r}'}")
                 bar.set_description_str(f"{number + 1}/{len(inputs)}", refresh=False)
                 bar.update(number + 1 - bar.n)
         done = [e for e in journal.entries.values() if e.columns and _agrees(e, digest, job)]
