@@ -37,14 +37,14 @@ def open_picture(path: Path, series: int | None) -> Source:
         shape = (picture.height, picture.width, bands)[: 2 + (bands > 1)]
         # Pillow keeps only the upper 8 bits of 16-bit colour.
         deep = bands > 1 and "16" in stored
+        # Not the PNG plugin's own method, which decodes the pixels.
+        turn = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
     layout = (
         Layout("YXC", channels=("grey", "alpha")) if bands == 2 else Layout("YXS"[: len(shape)])
     )
-    turn: list[int] = []
 
     def levels() -> list[Array]:
         with _open(path) as picture:
-            turn.append(picture.getexif().get(ExifTags.Base.Orientation, 1))
             if deep:
                 import imagecodecs
 
@@ -55,10 +55,10 @@ def open_picture(path: Path, series: int | None) -> Source:
     return Source(shape, layout, levels, partial(_as_meant, turn=turn))
 
 
-def _as_meant(pixels: np.ndarray, layout: Layout, turn: list[int]) -> Picture:
+def _as_meant(pixels: np.ndarray, layout: Layout, turn: int) -> Picture:
     if pixels.ndim == 3 and pixels.shape[-1] == 2:
         pixels, layout = pixels[..., 0], replace(layout, axes="YX", channels=())
-    swap, down, across = _TURNS.get(turn[0], (False, 1, 1))
+    swap, down, across = _TURNS.get(turn, (False, 1, 1))
     return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across], layout
 
 

@@ -3,7 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from napari_ldf.image import Array
@@ -47,23 +47,20 @@ def read(path: str | os.PathLike, *, series: int | None = None, stored: bool = F
     -------
     The array and its `Layout`. Zarr stores, and TIFFs too large for memory, come as dask arrays.
     """
-    with _explained(Path(path)):
-        source = _open(Path(path), series)
+    with _explained(Path(path)), closing(_open(Path(path), series)) as source:
         pixels = source.levels()[0]
         return (pixels, source.layout) if stored else source.as_meant(pixels, source.layout)
 
 
 def read_levels(path: str | os.PathLike) -> tuple[list[Array], Layout]:
     """The stored pixels, followed by the reduced copies of a multiscale OME-Zarr."""
-    with _explained(Path(path)):
-        source = _open(Path(path), None)
+    with _explained(Path(path)), closing(_open(Path(path), None)) as source:
         return source.levels(), source.layout
 
 
 def read_layout(path: str | os.PathLike) -> tuple[tuple[int, ...], Layout]:
     """The shape and layout of a file's first image, as stored, without reading its pixels."""
-    with _explained(Path(path)):
-        source = _open(Path(path), 0)
+    with _explained(Path(path)), closing(_open(Path(path), 0)) as source:
         return source.shape, source.layout
 
 

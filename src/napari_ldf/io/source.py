@@ -21,12 +21,14 @@ class Source:
     shape, layout : of the pixels as stored, which is how napari's own reader shows them.
     levels : reads those pixels, followed by any reduced copies that the file holds.
     as_meant : turns the stored pixels into the picture: upright, with its palette, without alpha.
+    close : lets go of the file. Lazy levels stay usable.
     """
 
     shape: tuple[int, ...]
     layout: Layout
     levels: Callable[[], list[Array]]
     as_meant: Callable[[Array, Layout], Picture] = lambda pixels, layout: (pixels, layout)
+    close: Callable[[], None] = lambda: None
 
 
 def optional(module: str, extra: str) -> Any:

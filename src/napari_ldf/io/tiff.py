@@ -1,6 +1,7 @@
 """TIFF, through tifffile."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,8 @@ _TILE = 512
 
 
 def open_tiff(path: Path, series: int | None) -> Source:
-    with tifffile.TiffFile(path) as file:
+    with ExitStack() as stack:
+        file = stack.enter_context(tifffile.TiffFile(path))
         _check_whole(file)
         # Far smaller images are a slide's thumbnail, label and overview.
         images = [n for n, s in enumerate(file.series) if s.size * 16 > file.series[0].size]
@@ -42,7 +44,12 @@ def open_tiff(path: Path, series: int | None) -> Source:
         pixels = _Pixels(
             path.absolute(), index, image.shape, image.dtype, image.dataoffset is not None
         )
-    return Source(pixels.shape, layout, lambda: [pixels.read(layout.axes)], meaning)
+        handle = stack.pop_all()
+
+    def levels() -> list[Array]:
+        return [image.asarray() if fits_in_memory(4 * image.nbytes) else pixels.lazy(layout.axes)]
+
+    return Source(image.shape, layout, levels, meaning, handle.close)
 
 
 def _check_whole(file: tifffile.TiffFile) -> None:
@@ -155,9 +162,7 @@ class _Pixels:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def read(self, axes: str) -> Array:
-        if fits_in_memory(4 * math.prod(self.shape) * self.dtype.itemsize):
-            return tifffile.imread(self.path, series=self.series)
+    def lazy(self, axes: str) -> Array:
         import dask.array
 
         if not self.contiguous:
