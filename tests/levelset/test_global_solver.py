@@ -57,9 +57,10 @@ def test_matches_an_exact_graph_cut(shape, spacing, weight, masked):
         force[blobs(shape, 1, noise=1) > 0.5] = np.nan
     found = solve(force, weight, spacing)
     exact = exact_cut(force, weight, spacing)
-    assert np.mean(found != exact) < 0.005
+    # A whole patch may differ where both labellings cost the same: the energy is the sharper test.
+    assert np.mean(found != exact) < 0.01
     least = energy(exact, force, weight, spacing)
-    assert energy(found, force, weight, spacing) - least < 0.004 * abs(least)
+    assert energy(found, force, weight, spacing) - least < 0.001 * abs(least)
     assert not found[np.isnan(force)].any()
 
 

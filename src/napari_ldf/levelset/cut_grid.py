@@ -15,9 +15,7 @@ from napari_ldf.levelset.primal_dual import AHEAD, FLOWS, FORCE, FULL, IGNORED, 
 # The duality gap that a chunk of 32 cells may keep, in cells of outline. It is local, so that one
 # wrong patch cannot hide in a large image. Where the force is near zero over a wide area, rounding
 # keeps the gap up long after the labels are right: so it doubles every few rounds, up to a limit.
-_TOLERANCE, _DOUBLING_ROUNDS, _LOOSEST = 0.08, 8, 0.5
-# Chunks that slept as soon as they met the tolerance would keep waking each other.
-_SLEEP_BELOW = 0.04
+_TOLERANCE, _DOUBLING_ROUNDS, _LOOSEST = 0.04, 6, 0.5
 # Steps in one pass through memory, between two measurements of the gap.
 _ROUND = 8
 # The first round covers every outline, and most of them need little.
@@ -101,7 +99,8 @@ class CutGrid:
             if self.converged or self.steps >= max_steps:
                 return
             yield
-            unsettled = touched.compress(gaps > int(_SLEEP_BELOW * slack * self._side_cost))
+            # Chunks that slept at the looser tolerance would keep waking each other.
+            unsettled = touched.compress(gaps > int(_TOLERANCE * slack * self._side_cost))
             primal_dual.break_ties(self._state, unsettled)
             last_round[unsettled] = done + int(done * _WAKEFULNESS)
             restless = touched.compress(last_round[touched] >= done)
