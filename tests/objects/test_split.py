@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import measure
 
 from napari_ldf import Settings, samples
 from napari_ldf.objects.basins import find_basins
@@ -123,3 +124,13 @@ def test_peaks_match_a_smoothed_scipy_distance_map(spacing):
     names = np.repeat(basins.runs.region, basins.runs.stop - basins.runs.start)
     expected = ndimage.maximum(height[region], names, range(len(basins.peak)))
     np.testing.assert_allclose(basins.peak, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_region_is_divided_into_connected_pieces(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(2, 28, 2 + seed % 2)
+    region = ndimage.gaussian_filter(rng.normal(size=shape), seed % 3) > 0
+    labels = split_region(region, rng.uniform(0.3, 3, len(shape)).tolist())
+    np.testing.assert_array_equal(labels > 0, region)
+    np.testing.assert_array_equal(measure.label(labels), labels)
