@@ -55,7 +55,8 @@ class Studio:
     def glide(self, widget, place=None):
         corner = widget.mapTo(self.window, widget.rect().topLeft())
         place = (widget.width() / 2, widget.height() / 2) if place is None else place
-        for self.pointer in np.linspace(self.pointer, np.add((corner.x(), corner.y()), place), 6):
+        for point in np.linspace(self.pointer, np.add((corner.x(), corner.y()), place), 6):
+            self.pointer = point
             self.film(50)
 
     def film_steps(self, most, milliseconds):

@@ -1,5 +1,6 @@
 """One real napari window serves all tests, each with a fresh widget and no layers."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -49,7 +50,9 @@ def window(qapp):
     get_settings().application.save_window_geometry = False
     viewer = napari.Viewer()
     viewer.window.resize(1000, 560)
+    gc.freeze()  # napari collects all garbage for each removed layer; this halves the tests' time.
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 

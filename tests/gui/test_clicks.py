@@ -202,3 +202,4 @@ def test_clicks_land_and_overlays_line_up_under_any_transform(ui, name):
         assert np.abs(offset).max() < (0.01 if layer is ui.layer else 3)
     image.translate = np.add(image.translate, 10)
     assert np.allclose(ui.on_canvas(ui.layer, (3, 120)), ui.on_canvas(image, (3, 120)))
+    assert np.array_equal(ui.context.live.outlines.translate, image.translate)

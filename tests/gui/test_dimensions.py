@@ -9,6 +9,7 @@ from gui.scenes import CENTRES, DISCS, TRUTH, balls, count, dice, picture
 
 from napari_ldf.api import planes
 from napari_ldf.gui import runs
+from napari_ldf.io import load_recipe
 
 SPACING = (3, 0.5, 0.5)
 SPHERE = balls((15, 72, 80), [(7, 36, 44)], 12, SPACING)
@@ -73,10 +74,11 @@ def test_voxel_size_can_be_corrected_as_people_type_it(ui, typed):
     assert ui.target.source.layout.unit == ("µm" if "m" in typed else None)
     ui.type_in(ui.target.geometry.sizes, "0 x 1")
     assert "positive" in ui.status
+    ui.viewer.layers[0].translate = (0, 5, 5)
     assert ui.target.source.spacing == (2, 0.25, 0.25)
 
 
-def test_channels_are_not_depth_and_the_displayed_one_is_used(ui, tmp_path):
+def test_channels_are_not_depth_and_the_displayed_one_is_used(ui, tmp_path, choose_file):
     other = balls(SPHERE.shape, [(7, 30, 24)], 8, SPACING)
     open_tiff(ui, tmp_path / "two.tif", np.stack([picture(SPHERE), picture(other)], 1), "ZCYX")
     ui.viewer.dims.set_current_step(1, 1)
@@ -85,6 +87,10 @@ def test_channels_are_not_depth_and_the_displayed_one_is_used(ui, tmp_path):
     ui.target.channel.value = 0
     assert ui.viewer.dims.current_step[1] == 0
     assert dice(ui.segment()[:, 1], SPHERE) > 0.85
+    ui.target.channel.value = 1
+    choose_file(tmp_path / "steps.json")
+    ui.press(ui.widget.save)
+    assert load_recipe(tmp_path / "steps.json").channel == 0
 
 
 def test_an_object_is_followed_through_time_under_one_id(ui):

@@ -58,6 +58,8 @@ def test_random_actions(ui, seed):
         lambda: setattr(pick(viewer.layers), "name", f"<i>{random.integers(3)}"),
         lambda: viewer.layers.move(pick(range(len(viewer.layers))), 0),
         lambda: setattr(viewer.layers.selection, "active", pick(viewer.layers)),
+        lambda: setattr(viewer.dims, "ndisplay", pick([2, 2, 3])),
+        lambda: setattr(viewer.dims, "order", pick([(0, 1, 2), (0, 1, 2), (0, 2, 1), (1, 0, 2)])),
         delete,
         lambda: random.random() < 0.3 and reopen(),
     ]

@@ -7,13 +7,14 @@ from napari.layers import Shapes
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_ldf.gui import keys
+from napari_ldf.gui.aids import is_aid
 from napari_ldf.gui.clicks import Clicks
 from napari_ldf.gui.context import Context
 from napari_ldf.gui.controls import allow, button, column, plain_label, row
 from napari_ldf.gui.coordinates import point_under, to_world
 from napari_ldf.gui.histogram import HistogramPlot
 from napari_ldf.gui.hover import Hover
-from napari_ldf.gui.live import PREVIEW, is_aid
+from napari_ldf.gui.live import PREVIEW
 from napari_ldf.gui.pointer import Place, Pointer
 from napari_ldf.gui.worker import Job, at_once
 from napari_ldf.result import Result

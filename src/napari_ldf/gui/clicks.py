@@ -107,7 +107,12 @@ class Clicks(QObject):
         )
 
     def next_outline(self) -> None:
-        self._amend(lambda current: current.replace(choice=current.choice + 1, follow=None))
+        def amend(current: Click) -> Click:
+            # An object that was only chosen has not had the snake's best outline yet.
+            chosen = self._chosen is not None and current is self._chosen[1]
+            return current.replace(choice=0 if chosen else current.choice + 1, follow=None)
+
+        self._amend(amend)
 
     def follow(self) -> None:
         """Carry the current object through time or, failing that, through the slices."""
@@ -151,12 +156,10 @@ class Clicks(QObject):
             ledger = context.ledger(source)
             return steps(ledger, self.current(ledger))
 
-        if context.worker.job is not None and context.worker.job.paused:
-            context.say("Paused. The click will be served after Resume.")
         context.worker.submit(
             Job(
                 begin,
-                done=lambda value: self._done(*value),
+                done=lambda value: self._done(source, *value),
                 show=lambda picture: context.live.show(source, picture),
                 ended=context.live.end,
                 seconds=lambda: _PLAYBACK_SHARE * context.playback,
@@ -164,7 +167,7 @@ class Clicks(QObject):
             )
         )
 
-    def _done(self, ledger: Ledger, answer: Answer | Chosen | str) -> None:
+    def _done(self, source: Source, ledger: Ledger, answer: Answer | Chosen | str) -> None:
         context = self.context
         if isinstance(answer, str):
             context.say(answer)
@@ -177,8 +180,10 @@ class Clicks(QObject):
             context.say("No object found there; nothing was changed.")
         else:
             known = self.current(ledger)
-            context.history.commit(ledger, [*map(ledger.prepare, answer.changes)], answer.step)
-            context.live.draw_outlines(ledger.source, answer.picture.paths)
+            context.history.commit(
+                ledger, source, [*map(ledger.prepare, answer.changes)], answer.step
+            )
+            context.live.draw_outlines(source, answer.picture.paths)
             if isinstance(answer.step, Click):
                 self._select(ledger, answer.step)
                 self.answered.emit(answer.result)

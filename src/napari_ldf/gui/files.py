@@ -55,10 +55,12 @@ class Files(QObject):
 
         def begin() -> Steps:
             ledger = None if source is None else context.ledger(source)
+            # The channel on display may by now be another than the one that was segmented.
+            origin = ledger.origin if ledger and ledger.steps else source
             recipe = Recipe(
                 settings=context.form.settings,
                 click_settings=context.click_form.settings,
-                channel=source.channel if source else None,
+                channel=origin.channel if origin else None,
                 slices=context.target.scope.value in ("slice", "slices")
                 and len(context.target.scope.values) > 1,
                 steps=ledger.steps if ledger else (),
@@ -141,10 +143,13 @@ def _filters(kinds: Mapping[str, str]) -> str:
 
 def _save(path: Path, recipe: Recipe, ledger: Ledger | None, overwrite: bool) -> str:
     if ledger is not None and recipe.steps:
-        recipe = recipe.made_on(ledger.source.image, ledger.source.spacing)
+        recipe = recipe.made_on(ledger.origin.image, ledger.origin.spacing)
     save_recipe(path, recipe, overwrite)
     painted = ledger and ledger.labels.size <= HUGE and (ledger.labels != ledger.written).any()
-    return f"Saved {path}" + ". Painting is not in it: use Export for that." * bool(painted)
+    text = f"Saved {path}" + ". Painting is not in it: use Export for that" * bool(painted)
+    if ledger is not None and ledger.mixed:
+        text += ". Its steps were made on several images or channels, and will not replay alike"
+    return text
 
 
 def _replay(recipe: Recipe, source: Source, mask: Any) -> Steps:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer
+from napari.layers import Labels, Layer
 from qtpy.QtCore import QObject, Signal
 
 from napari_ldf.api.steps import Run, Step
-from napari_ldf.gui.coordinates import PLACEMENT, align
+from napari_ldf.gui.coordinates import align
 from napari_ldf.gui.ledger import Edit, Ledger, Patch, can_hold
 from napari_ldf.gui.source import Source
 
@@ -39,17 +39,6 @@ class History(QObject):
         self.future: list[Entry] = []
         self.writing = False
 
-    def watch(self, layer: Layer, watched: bool) -> None:
-        """Start or stop following a layer's edits."""
-        handlers: dict[str, Any] = {}
-        if isinstance(layer, Labels):
-            handlers = {"paint": self._painted, "data": self._replaced}
-        elif isinstance(layer, Image):
-            handlers = dict.fromkeys(PLACEMENT, self._moved)
-        for name, handler in handlers.items():
-            emitter = getattr(layer.events, name)
-            (emitter.connect if watched else emitter.disconnect)(handler)
-
     def forget(self, layer: Layer) -> None:
         """Let go of a layer that has left the viewer."""
         self._drop_entries(layer)
@@ -68,7 +57,9 @@ class History(QObject):
             self.ledgers.append(ledger)
         return ledger
 
-    def commit(self, ledger: Ledger, edits: list[Edit], step: Step, *, again: bool = False) -> None:
+    def commit(
+        self, ledger: Ledger, source: Source, edits: list[Edit], step: Step, *, again: bool = False
+    ) -> None:
         """Write edits as one undo step. A run done `again` joins the same run just before it."""
         last = ledger.steps[-1] if self.past and self.past[-1].ledger is ledger else None
         again = again and isinstance(last, Run) and isinstance(step, Run) and last.box == step.box
@@ -80,6 +71,7 @@ class History(QObject):
             self.writing = False
         patches = [edit.undo for edit in edits]
         before = ledger.steps
+        ledger.note_origin(source)
         ledger.steps = (*(before[:-1] if again else before), step)
         if ledger.layer is None:
             self.adopt(ledger)
@@ -132,16 +124,14 @@ class History(QObject):
         self.past = [entry for entry in self.past if entry.layer is not layer]
         self.future = [entry for entry in self.future if entry.layer is not layer]
 
-    def _painted(self, event: Any) -> None:
+    def note_stroke(self, event: Any) -> None:
         for ledger in self.ledgers:
             if ledger.layer is event.source:
                 ledger.note_stroke()
         self._record(Entry(event.source))
 
-    def _replaced(self, event: Any) -> None:
-        if self.writing:
-            return
-        layer = event.source
+    def note_new_data(self, layer: Labels) -> None:
+        """Somebody else gave a layer another array, which its undo steps no longer describe."""
         for ledger in [own for own in self.ledgers if own.layer is layer]:
             ledger.strokes += 1
             if can_hold(layer, ledger.source) and ledger.source.shape == ledger.labels.shape:
@@ -151,8 +141,9 @@ class History(QObject):
         self._drop_entries(layer)
         self.edited.emit()
 
-    def _moved(self, event: Any) -> None:
+    def follow(self, image: Layer) -> None:
+        """Move an image's labels with it."""
         for ledger in self.ledgers:
-            layer, image = ledger.layer, ledger.source.layer
-            if image is event.source and layer is not None and layer.ndim == image.ndim:
+            layer = ledger.layer
+            if ledger.source.layer is image and layer is not None and layer.ndim == image.ndim:
                 align(layer, image)

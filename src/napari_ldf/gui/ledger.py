@@ -89,6 +89,7 @@ class Ledger:
     written : the labels as the engines left them. What differs was edited by hand, by any tool.
     clicked : where a click has changed a pixel.
     steps : the runs and clicks so far, as the saved file holds them.
+    origin, mixed : the image of the last step, and whether earlier steps had another.
     strokes : counts hand edits, so that a job can tell that it was overtaken by one.
     """
 
@@ -101,6 +102,7 @@ class Ledger:
         self.written = blank(source.shape, self.labels.dtype)
         self.clicked = blank(source.shape, bool)
         self.steps: tuple[Step, ...] = ()
+        self.origin, self.mixed = source, False
         self.strokes = 0
         self._highest: int | None = 0 if layer is None else None
 
@@ -134,6 +136,10 @@ class Ledger:
         self.labels = blank(self.labels.shape, _holding(self.labels.dtype, highest))
         self.written = blank(self.labels.shape, self.labels.dtype)
         yield from store(labels, self.labels[box])
+
+    def note_origin(self, source: Source) -> None:
+        same = source.layer is self.origin.layer and source.channel == self.origin.channel
+        self.origin, self.mixed = source, bool(self.steps) and (self.mixed or not same)
 
     def note_stroke(self) -> None:
         self.strokes += 1

@@ -9,29 +9,16 @@ from napari.layers import Labels, Layer, Points, Shapes
 from napari.utils import CyclicLabelColormap
 from qtpy.QtCore import QObject, QTimer
 
-from napari_ldf.gui.coordinates import align, placement, screen_pixel
+from napari_ldf.gui.aids import add_aid, is_aid, lay_over, remove_aid
+from napari_ldf.gui.coordinates import screen_pixel
 from napari_ldf.gui.opengl import guard_layer_removal
 from napari_ldf.gui.pictures import Picture
 from napari_ldf.gui.source import Source
 
 OUTLINE, PREVIEW = "#ffd60a", "#35e0ff"
-_AID = "napari-ldf display"
 _MOST_POINTS = 120
 # Thinner lines break into dots. Both are in pixels of the screen.
 _LINE_WIDTH, _POINT_SIZE = 2, 5
-
-
-def is_aid(layer: Layer) -> bool:
-    """Whether a layer is one of the widget's displays, rather than something to work on."""
-    return _AID in layer.metadata
-
-
-def add_aid(viewer: ViewerModel, layer: Layer) -> None:
-    """Add a display layer without taking the selection, and with it the user's tool."""
-    layer.metadata[_AID] = True
-    selected = list(viewer.layers.selection)
-    viewer.add_layer(layer)
-    viewer.layers.selection = selected
 
 
 class LiveView(QObject):
@@ -48,11 +35,7 @@ class LiveView(QObject):
         self.outlines: Shapes | None = None
         self.points: Points | None = None
         self._covered: Layer | None = None
-        self._image: Layer | None = None
         guard_layer_removal(viewer)
-        self._orphaned = QTimer(self)
-        self._orphaned.setSingleShot(True)
-        self._orphaned.timeout.connect(self._drop_orphans)
         self.zoomed = QTimer(self)
         self.zoomed.setSingleShot(True)
         self.zoomed.setInterval(200)
@@ -63,14 +46,10 @@ class LiveView(QObject):
         for name in ("region", "outlines", "points"):
             if getattr(self, name) is layer:
                 setattr(self, name, None)
-        if layer is self._image:
-            self._image = None
-            self._orphaned.start()  # Not now: napari may be in the middle of removing several.
 
-    def _drop_orphans(self) -> None:
-        if self._image is None:
-            for layer in (self.region, self.outlines, self.points):
-                self._remove(layer)
+    def remove_layers(self) -> None:
+        for layer in (self.region, self.outlines, self.points):
+            self._remove(layer)
 
     def show(self, source: Source, picture: Picture, covering: Layer | None = None) -> None:
         """Draw a moment of a run. `covering` is hidden for as long as the region shows."""
@@ -109,10 +88,8 @@ class LiveView(QObject):
         if not len(paths):
             return
         if not self._fits(self.outlines, source):
-            self.outlines = Shapes(
-                ndim=source.layer.ndim, name="outlines", opacity=1, **placement(source.layer)
-            )
-            add_aid(self.viewer, self.outlines)
+            self.outlines = Shapes(ndim=source.layer.ndim, name="outlines", opacity=1)
+            add_aid(self.viewer, self.outlines, source.layer)
         assert self.outlines is not None
         width = _LINE_WIDTH * screen_pixel(self.viewer, source.layer)
         paths = [source.in_layer(path) for path in paths]
@@ -121,10 +98,12 @@ class LiveView(QObject):
     def _draw_points(self, source: Source, points: np.ndarray) -> None:
         if not self._fits(self.points, source):
             self.points = Points(
-                ndim=source.layer.ndim, name="control points", face_color="#ff4d4d",
-                border_width=0, **placement(source.layer),
-            )  # fmt: skip
-            add_aid(self.viewer, self.points)
+                ndim=source.layer.ndim,
+                name="control points",
+                face_color="#ff4d4d",
+                border_width=0,
+            )
+            add_aid(self.viewer, self.points, source.layer)
         assert self.points is not None
         self.points.data = source.in_layer(points)
         self.points.size = _POINT_SIZE * screen_pixel(self.viewer, source.layer)
@@ -134,12 +113,9 @@ class LiveView(QObject):
             region = np.expand_dims(region, source.channel_axis)
         first = source.in_layer(np.array(corner))
         if not self._fits(self.region, source, first) or self.region is None:
-            place = placement(source.layer, first)
             colours = CyclicLabelColormap(colors=["transparent", OUTLINE])
-            self.region = Labels(
-                region.copy(), name="live region", opacity=0.35, colormap=colours, **place
-            )
-            add_aid(self.viewer, self.region)
+            self.region = Labels(region.copy(), name="live region", opacity=0.35, colormap=colours)
+            add_aid(self.viewer, self.region, source.layer, first)
         elif self.region.data.shape == region.shape:
             self.region.data[...] = region
             self.region.refresh(thumbnail=False, extent=False, highlight=False)
@@ -151,11 +127,10 @@ class LiveView(QObject):
 
     def _fits(self, layer: Layer | None, source: Source, corner: Any = None) -> bool:
         """Lay one of our layers over the image, or remove it if it has other axes."""
-        self._image = source.layer
         if layer is None or layer not in self.viewer.layers or layer.ndim != source.layer.ndim:
             self._remove(layer)
             return False
-        align(layer, source.layer, corner)
+        lay_over(layer, source.layer, corner)
         layers = self.viewer.layers
         above = list(layers)[layers.index(layer) :]
         if source.layer in above or (layer is not self.region and not all(map(is_aid, above))):
@@ -165,8 +140,7 @@ class LiveView(QObject):
     def _remove(self, layer: Layer | None) -> None:
         if layer is not None:
             self.forget(layer)
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
+            remove_aid(self.viewer, layer)
 
     def _fit_lines(self) -> None:
         if self.outlines is not None and self.outlines.nshapes:

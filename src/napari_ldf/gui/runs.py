@@ -68,7 +68,7 @@ class Runs(QObject):
         self.context = context
         self.request: Request | None = None
         self.outcome: Outcome | None = None
-        self._jobs: list[Job] = []
+        self._jobs: dict[Job, Request] = {}
         context.form.changed.connect(self.again)
 
     def start(self, *, paused: bool = False, note: str = "") -> None:
@@ -105,9 +105,10 @@ class Runs(QObject):
 
     def _submit(self, request: Request, *, again: bool, paused: bool, note: str = "") -> None:
         context, worker = self.context, self.context.worker
-        for job in self._jobs:
-            young = time.monotonic() - job.started < _PATIENCE_SECONDS
-            if job in worker.waiting or (again and (job.paused or not young)):
+        for job, earlier in self._jobs.items():
+            same = earlier.source.layer is request.source.layer and earlier.run == request.run
+            young = job is worker.job and time.monotonic() - job.started < _PATIENCE_SECONDS
+            if job.paused or (same and not (again and young)):
                 worker.cancel(job)
         run = request.run.replace(settings=context.form.settings)
 
@@ -130,7 +131,8 @@ class Runs(QObject):
             layers=(request.source.layer,),
             paused=paused,
         )
-        self._jobs = [*(each for each in self._jobs if each is worker.job), job]
+        self._jobs = {each: self._jobs[each] for each in worker.jobs if each in self._jobs}
+        self._jobs[job] = request
         worker.submit(job)
 
     def _done(self, request: Request, run: Run, outcome: Outcome, again: bool, note: str) -> None:
@@ -140,7 +142,7 @@ class Runs(QObject):
             context.history.adopt(outcome.ledger)
             self.forget()  # Far too slow to repeat whenever a slider moves.
         else:
-            context.history.commit(outcome.ledger, [outcome.edit], run, again=again)
+            context.history.commit(outcome.ledger, request.source, [outcome.edit], run, again=again)
             outcome.edit = None
         context.live.draw_outlines(request.source, outcome.picture.paths)
         if request is self.request:

@@ -11,12 +11,12 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QCheckBox
 
 from napari_ldf.api.steps import Recipe
+from napari_ldf.gui.aids import is_aid
 from napari_ldf.gui.controls import Choice, Rows, allow
 from napari_ldf.gui.coordinates import sight_of, to_data, to_world, visible_box
 from napari_ldf.gui.geometry import GeometryEditor
 from napari_ldf.gui.ledger import HUGE, can_hold
-from napari_ldf.gui.live import is_aid
-from napari_ldf.gui.source import Source, finest, layout_of
+from napari_ldf.gui.source import Source, finest, layout_of, scaled_sizes
 from napari_ldf.io import Layout
 
 Ranges = tuple[tuple[int, int], ...]
@@ -35,6 +35,7 @@ class Target(QObject):
         self.viewer = viewer
         self.source: Source | None = None
         self._layouts: WeakKeyDictionary[Image, Layout] = WeakKeyDictionary()
+        self._scales: WeakKeyDictionary[Image, Any] = WeakKeyDictionary()
         self._outputs: WeakKeyDictionary[Image, Labels] = WeakKeyDictionary()
 
         self.image = Choice("The image layer in which to find objects.")
@@ -81,14 +82,13 @@ class Target(QObject):
         else:
             self._image_chosen()
 
-    def reread(self, layer: Image, *, pixels: bool) -> None:
-        """Take up a change of a layer's pixels or scale."""
+    def reread(self, layer: Image) -> None:
+        """Take up new pixels or transforms. Only a new scale undoes a typed pixel size."""
         known = self._layouts.get(layer)
-        if known is not None and len(known.axes) == finest(layer).ndim:
-            fresh = known if pixels else layout_of(layer, known.axes)
-            self._layouts[layer] = replace(known, sizes=fresh.sizes, unit=fresh.unit)
-        else:
+        if known is None or len(known.axes) != finest(layer).ndim:
             self._layouts.pop(layer, None)
+        elif (scale := _scale_of(layer)) != self._scales[layer]:
+            self._layouts[layer], self._scales[layer] = layout_of(layer, known.axes), scale
         if layer is self.image.value:
             self._rebuild(self.channel.value, self.scope.value)
 
@@ -179,7 +179,7 @@ class Target(QObject):
         self.scope.offer([])
         if layer is not None:
             if layer not in self._layouts:
-                self._layouts[layer] = layout_of(layer)
+                self._layouts[layer], self._scales[layer] = layout_of(layer), _scale_of(layer)
             layout = self._layouts[layer]
             self.channel.offer(_channels(layer, layout), channel)
             self.scope.offer(_scopes(layout.axes), scope, "volume" if "Z" in layout.axes else None)
@@ -242,6 +242,10 @@ class Target(QObject):
         if self.labels.value is not None:
             self._outputs[self.source.layer] = self.labels.value
         self.changed.emit()
+
+
+def _scale_of(layer: Image) -> Any:
+    return tuple(layer.scale), layer.units, scaled_sizes(layer, "Q" * (layer.ndim - 2) + "YX")
 
 
 def _channels(layer: Image, layout: Layout) -> list[tuple[str, int | None]]:

@@ -10,7 +10,7 @@ from napari_ldf.gui.context import Context
 from napari_ldf.gui.controls import Choice, allow, button, column, plain_label, row
 from napari_ldf.gui.worker import Job, Worker
 
-_SPEEDS = [("slow playback", 8.0), ("normal playback", 1.5), ("full speed", 0.0)]
+_SPEEDS = [("slow motion", 8.0), ("normal speed", 1.5), ("full speed", 0.0)]
 _IDLE = "Nothing is running."
 _READY = "Ready. Press Segment image, or switch on Click objects."
 
@@ -53,6 +53,8 @@ class Transport(QWidget):
         allow(self.pause, None if worker.job else _IDLE)
         allow(self.stop, None if worker.busy else _IDLE)
         allow(self.step, self.context.lacks_image())
+        if worker.job and worker.job.paused and worker.waiting:
+            self._say("Paused. What you asked for will be done after Resume.")
         if not worker.busy:
             self.progress.setRange(0, 0 if self.compiler.busy else 100)
             self.progress.setValue(0)

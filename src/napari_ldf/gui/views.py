@@ -6,9 +6,9 @@ import numpy as np
 from napari.layers import Image, Layer, Surface
 from qtpy.QtCore import QObject
 
+from napari_ldf.gui.aids import add_aid, lay_over, remove_aid
 from napari_ldf.gui.context import Context
-from napari_ldf.gui.coordinates import align, placement, sight_of
-from napari_ldf.gui.live import add_aid
+from napari_ldf.gui.coordinates import sight_of
 from napari_ldf.gui.runs import Runs
 from napari_ldf.gui.source import Source
 from napari_ldf.gui.worker import Job, Steps, at_once
@@ -53,12 +53,11 @@ class Views(QObject):
         viewer, layer = self.context.viewer, self._layers.get(name)
         if layer is not None and layer in viewer.layers and layer.data.shape == data.shape:
             layer.data = data
-            align(layer, source.layer, first)
+            lay_over(layer, source.layer, first)
         else:
             self._remove(name)
-            place = placement(source.layer, first)
-            layer = self._layers[name] = Image(data, name=_FIELDS[name], rgb=False, **place)
-            add_aid(viewer, layer)
+            layer = self._layers[name] = Image(data, name=_FIELDS[name], rgb=False)
+            add_aid(viewer, layer, source.layer, first)
             # Just above the image, under the labels.
             viewer.layers.move(viewer.layers.index(layer), viewer.layers.index(source.layer) + 1)
         if name == "force":
@@ -91,18 +90,15 @@ class Views(QObject):
             vertex_colors=colours,
             name=f"{source.layer.name} surface",
             shading="smooth",
-            **placement(source.layer),
         )
         context.viewer.dims.ndisplay = 3
-        add_aid(context.viewer, surface)
+        add_aid(context.viewer, surface, source.layer)
         if labels is not None:
             labels.visible = False
         context.say("The surface is shown in place of the labels.")
 
     def _remove(self, name: str) -> None:
-        layer = self._layers.pop(name, None)
-        if layer is not None and layer in self.context.viewer.layers:
-            self.context.viewer.layers.remove(layer)
+        remove_aid(self.context.viewer, self._layers.pop(name, None))
 
 
 def _mesh(labels: np.ndarray, source: Source, position: tuple[int, ...]) -> tuple[np.ndarray, ...]:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from napari.layers import Image, Labels, Layer
+from qtpy.QtCore import QTimer
 
+from napari_ldf.gui.aids import drop_orphans, follow, is_aid
 from napari_ldf.gui.clicking import ClickPanel
 from napari_ldf.gui.context import Context
+from napari_ldf.gui.coordinates import PLACEMENT
 from napari_ldf.gui.keys import Keys
-from napari_ldf.gui.live import is_aid
 from napari_ldf.gui.runs import Runs
 
 Actions = Mapping[str, Callable[[Any], None]]
@@ -24,6 +26,9 @@ class Watcher:
         self._undo_keys, self._viewer_keys = undo, {**undo, **others}
         self._keys = Keys()
         self._attached = False
+        self._orphaned = QTimer(context)
+        self._orphaned.setSingleShot(True)
+        self._orphaned.timeout.connect(lambda: drop_orphans(context.viewer))
         context.history.edited.connect(context.live.clear_outlines)
         context.target.changed.connect(self._target_changed)
 
@@ -55,17 +60,13 @@ class Watcher:
     def _connect_layer(self, layer: Layer, on: bool) -> None:
         if is_aid(layer) or not isinstance(layer, Image | Labels):
             return
-        self.context.history.watch(layer, on)
         _link(on, (layer.events.name, self._renamed), (layer.events.data, self._refilled))
         if isinstance(layer, Image):
-            _link(
-                on, *((layer.events[name], self._scaled) for name in ("scale", "units", "affine"))
-            )
-        elif on:
-            # A selected Labels layer gets the undo keys before the viewer does.
-            self._keys.bind(layer, self._undo_keys)
-        else:
-            self._keys.release(layer)
+            _link(on, *((layer.events[name], self._moved) for name in PLACEMENT))
+            return
+        _link(on, (layer.events.paint, self.context.history.note_stroke))
+        # A selected Labels layer gets the undo keys before the viewer does.
+        self._keys.bind(layer, self._undo_keys) if on else self._keys.release(layer)
 
     def _inserted(self, event: Any) -> None:
         layer = event.value
@@ -83,6 +84,7 @@ class Watcher:
         context.history.forget(layer)
         self._let_go(layer, "removed")
         context.target.list_layers()
+        self._orphaned.start()  # Not now: napari may be in the middle of removing several.
 
     def _refilled(self, event: Any) -> None:
         context, layer = self.context, event.source
@@ -90,8 +92,9 @@ class Watcher:
             return
         self._let_go(layer, "given other pixels")
         if isinstance(layer, Image):
-            context.target.reread(layer, pixels=True)
+            context.target.reread(layer)
         else:
+            context.history.note_new_data(layer)
             context.target.list_layers()
 
     def _let_go(self, layer: Layer, reason: str) -> None:
@@ -120,8 +123,10 @@ class Watcher:
     def _renamed(self, event: Any) -> None:
         self.context.target.list_layers()
 
-    def _scaled(self, event: Any) -> None:
-        self.context.target.reread(event.source, pixels=False)
+    def _moved(self, event: Any) -> None:
+        follow(event.source)
+        self.context.history.follow(event.source)
+        self.context.target.reread(event.source)
 
     def _selected(self, event: Any) -> None:
         self.clicking.refresh()

@@ -137,9 +137,10 @@ class SegmentWidget(QWidget):
         context, name = self.context, "undo" if undoing else "redo"
 
         def begin() -> None:
-            if getattr(context.history, name)():
+            history, active = context.history, self.viewer.layers.selection.active
+            if getattr(history, name)():
                 context.say("Undone." if undoing else "Redone.")
-            elif isinstance(active := self.viewer.layers.selection.active, Labels):
+            elif not (history.past or history.future) and isinstance(active, Labels):
                 getattr(active, name)()  # Strokes from before the widget was opened.
 
         context.worker.submit(Job(begin))
@@ -185,6 +186,7 @@ class SegmentWidget(QWidget):
             self._shut()
         elif kind == QEvent.Type.ParentChange and self.parent() is None:
             self._shut()
+            self.context.live.remove_layers()
             if self.table is not None and self.table.parent() is not None:
                 self.viewer.window.remove_dock_widget(self.table)
         return super().event(event)
