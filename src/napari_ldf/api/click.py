@@ -1,17 +1,22 @@
 """Segmenting one object, by pointing at it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
-from napari_ldf.image import Array, as_array, check_image
+from napari_ldf.image import Array, check_image, relative_spacing
 from napari_ldf.result import Frame, Result, finish
 from napari_ldf.snake import engine
-from napari_ldf.snake.prompt import Prompt
+from napari_ldf.snake.prompt import Patch, Prompt
+from napari_ldf.snake.start import region_of
 
 Point = Sequence[float]
+
+# An object that overlaps its former self by less than this (IoU) is another one.
+_LOST = 0.1
 
 
 def segment_at(
@@ -76,14 +81,23 @@ def follow(
     Yields one result for each of `images`, seeded from the one before, and stops when the object
     is lost. `taken` gives one array for each image, as in `segment_at`.
     """
-    previous = first
-    for image in images:
-        if not previous.count:
+    if not first.count:
+        return
+    settings = first.settings.replace(choice=0)
+    previous = Patch(first.patch > 0, np.array(first.origin))
+    nowhere = np.empty((0, len(first.shape)), np.int64)
+    for image, kept in zip(images, repeat(None) if taken is None else taken, strict=False):
+        image, shape = check_image(image, settings.spacing)
+        if shape != first.shape:
+            raise ValueError(f"a frame has shape {shape}, but the first has shape {first.shape}")
+        sizes = relative_spacing(settings.spacing, len(shape))
+        prompt = Prompt(image, shape, sizes, nowhere, nowhere, previous, _check_taken(kept, shape))
+        result = finish(engine.run(prompt, settings))
+        found = Patch(result.patch > 0, np.array(result.origin))
+        if found.overlap(previous) < _LOST:
             return
-        point = np.argwhere(previous.patch).mean(axis=0) + previous.origin
-        previous = segment_at(image, point, **previous.settings)
-        if previous.count:
-            yield previous
+        yield result
+        previous = found
 
 
 def _run(
@@ -102,9 +116,11 @@ def _run(
     if not len(inside) and start is None and chosen.preset != "paper":
         raise ValueError('give a point or a start outline; only preset="paper" finds its own seed')
     outside = _check_points(exclude, shape)
-    prompt = Prompt(
-        image, shape, inside, outside, _check_start(start, shape), _check_taken(taken, shape)
-    )
+    if both := set(map(tuple, inside.tolist())) & set(map(tuple, outside.tolist())):
+        raise ValueError(f"the pixel {min(both)} is both included and excluded")
+    sizes = relative_spacing(chosen.spacing, len(shape))
+    rough, taken = _check_start(start, shape), _check_taken(taken, shape)
+    prompt = Prompt(image, shape, sizes, inside, outside, rough, taken)
     return engine.run(prompt, chosen)
 
 
@@ -134,7 +150,7 @@ def _check_points(points: Iterable[Point], shape: tuple[int, ...]) -> np.ndarray
     return np.array(pixels, np.int64).reshape(-1, len(shape))
 
 
-def _check_start(start: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+def _check_start(start: Any, shape: tuple[int, ...]) -> Patch | None:
     if start is None:
         return None
     if len(shape) != 2:
@@ -145,16 +161,20 @@ def _check_start(start: Any, shape: tuple[int, ...]) -> np.ndarray | None:
             f"the start outline needs three or more (row, column) vertices, but has shape "
             f"{vertices.shape}"
         )
-    return vertices
+    region = region_of(vertices, shape)
+    if not region.mask.any():
+        raise ValueError(f"the start outline lies outside the image, whose shape is {shape}")
+    return region
 
 
 def _check_taken(taken: Any, shape: tuple[int, ...]) -> Array | None:
     # Not `check_mask`, which would compare every pixel of a huge label image on every click.
     if taken is None:
         return None
-    taken = as_array(taken)
+    if not hasattr(taken, "dtype"):
+        taken = np.asarray(taken)
     if taken.dtype.kind not in "biuf":
         raise ValueError(f"taken is not numeric: its values have type {taken.dtype}")
-    if taken.shape != shape:
+    if tuple(taken.shape) != shape:
         raise ValueError(f"taken has shape {taken.shape}, but the image has shape {shape}")
     return taken

@@ -1,0 +1,64 @@
+"""The Gibbs field of region labels: neighbours tend to agree."""
+
+import numpy as np
+
+from napari_ldf.kernels import kernel
+from napari_ldf.snake.regions import strides_of
+from napari_ldf.snake.window import neighbours
+
+
+def potential(labels: np.ndarray, classes: int) -> float:
+    """The paper's analytic gamma, from the share of equal labels among nearest neighbours."""
+    equal = pairs = 0
+    steps = neighbours(labels.ndim)
+    for step in steps[len(steps) // 2 :].tolist():
+        one = labels[tuple(slice(max(d, 0), d if d < 0 else None) for d in step)]
+        other = labels[tuple(slice(max(-d, 0), -d if d > 0 else None) for d in step)]
+        equal, pairs = equal + np.count_nonzero(one == other), pairs + one.size
+    return max(classes**2 / (classes - 1) * (equal / max(pairs, 1) - 1 / classes), 0.0)
+
+
+def relax(odds: np.ndarray, gamma: float, sizes: tuple[float, ...]) -> np.ndarray:
+    """Each pixel's pull towards the object, from -1 to 1, given its log-odds and its neighbours'.
+
+    This is a few sweeps of the mean field, with a clipped line for the hyperbolic tangent.
+    """
+    steps = neighbours(odds.ndim)
+    # Near neighbours count most. Together they weigh half of the paper's eight, which would erase
+    # thin parts.
+    weights = 1 / ((steps * sizes) ** 2).sum(axis=1)
+    weights *= 4 * gamma / weights.sum()
+    padded = odds.astype(np.float32)
+    for axis, length in enumerate(odds.shape):
+        padded = padded.take(np.arange(-1, length + 1), axis, mode="clip")
+    inner = (slice(1, -1),) * odds.ndim
+    free = np.zeros(padded.shape, np.bool_)
+    free[inner] = True
+    offsets = steps @ strides_of(padded.shape)
+    force = _sweep(padded.ravel(), free.ravel(), offsets, weights.astype(np.float32))
+    return force.reshape(padded.shape)[inner]
+
+
+@kernel
+def _sweep(
+    odds: np.ndarray, free: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    one, gain = np.float32(1), np.float32(0.4)
+    force, unsure, count, sure = np.empty_like(odds), np.empty(odds.size, np.intp), 0, one / gain
+    for weight in weights:
+        sure += weight
+    for pixel in range(odds.size):
+        force[pixel] = min(max(gain * odds[pixel], -one), one)
+        if free[pixel] and abs(odds[pixel]) < sure:
+            unsure[count] = pixel
+            count += 1
+    totals = np.empty(count, np.float32)
+    for _ in range(5):
+        for index in range(count):
+            total = odds[unsure[index]]
+            for near in range(offsets.size):
+                total += weights[near] * force[np.uint64(unsure[index] + offsets[near])]
+            totals[index] = total
+        for index in range(count):
+            force[unsure[index]] = min(max(gain * totals[index], -one), one)
+    return force
