@@ -59,16 +59,13 @@ class Studio:
             self.pointer = point
             self.film(50)
 
-    def film_steps(self, most, milliseconds):
-        """Film the paused job frame by frame, so that the result is the same on any machine."""
+    def film_job(self, most, milliseconds):
+        """Film the running job, whose playback is slowed so that no frame is missed."""
         first = len(self.frames)
         while self.ui.context.worker.busy:
-            self.driver.wait(0.1)
             self.film(milliseconds)
-            self.ui.context.worker.step()
         taken = self.frames[first:]
         self.frames[first:] = taken[:: len(taken) // most + 1]
-        self.ui.settle()
 
 
 def animation(studio):
@@ -79,23 +76,23 @@ def animation(studio):
     ]
     for dock in docks:
         dock.hide()
-    layer = studio.open("vessels", (820, 560))
+    studio.open("vessels", (880, 620))
     studio.film(500)
     studio.glide(ui.widget.segment)
-    ui.widget.runs.start(paused=True)
-    studio.film_steps(14, 170)
+    ui.speed("normal")
+    ui.context.playback = 8
+    ui.press(ui.widget.segment, settle=False)
+    studio.film_job(22, 120)
     studio.film(1500)
 
-    layer = studio.open("shapes", (820, 560))
+    layer = studio.open("shapes", (880, 620))
     studio.glide(ui.widget.clicking.mode)
     ui.press(ui.widget.clicking.mode)
     for point in innermost_points("shapes")[:2]:
         studio.glide(ui.canvas.native, ui.on_canvas(layer, point))
-        ui.speed("slow")
+        ui.context.playback = 20
         ui.click(point, settle=False)
-        ui.context.worker.pause(True)
-        ui.speed("normal")
-        studio.film_steps(16, 80)
+        studio.film_job(18, 70)
         studio.film(900)
     ui.press(ui.widget.clicking.mode)
     for dock in docks:

@@ -234,7 +234,7 @@ def test_labels_widen_for_very_many_objects(ui, monkeypatch):
 
 def test_tuning_reproduces_painted_examples(ui):
     faint = balls(TRUTH.shape, [(64, 120), (64, 20)], 9)
-    ui.viewer.add_image(DISCS + 0.1 * (faint > 0))
+    ui.viewer.add_image(DISCS + 0.15 * (faint > 0))
     ui.target.labels.value = ui.viewer.add_labels(np.zeros(TRUTH.shape, np.uint8))
     ui.press(ui.widget.tune)
     assert "examples" in ui.status

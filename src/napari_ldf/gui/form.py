@@ -64,7 +64,9 @@ class Control(QObject):
         high = bounds.get("le", 2**31 - 1)
         whole = self.kind is int
         number = FloatSpinBox(min=low, max=high, step=1 if whole else None)
-        number.native.setDecimals(0 if whole else 1 if low >= 1 else 2 if high == 1 else _DECIMALS)
+        number.native.setDecimals(
+            0 if whole else 1 if low >= 1 else 2 if 1 <= high <= 10 else _DECIMALS
+        )
         number.native.setMinimum(low)
         number.native.setStyleSheet("min-width: 40px;")
         number.native.setKeyboardTracking(False)

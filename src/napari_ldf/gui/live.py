@@ -16,9 +16,8 @@ from napari_ldf.gui.pictures import Picture
 from napari_ldf.gui.source import Source
 
 OUTLINE, PREVIEW = "#ffd60a", "#35e0ff"
-_MOST_POINTS = 120
-# Thinner lines break into dots. Both are in pixels of the screen.
-_LINE_WIDTH, _POINT_SIZE = 2, 5
+# In pixels of the screen. Thinner lines break into dots, and closer points hide the line.
+_LINE_WIDTH, _POINT_SIZE, _POINT_GAP = 2, 5, 12
 
 
 class LiveView(QObject):
@@ -62,7 +61,7 @@ class LiveView(QObject):
                 return  # Adding two layers at once would stall the window.
         self.draw_outlines(source, picture.paths)
         if picture.points is not None:
-            self._draw_points(source, picture.points[:: len(picture.points) // _MOST_POINTS + 1])
+            self._draw_points(source, picture.points)
 
     def end(self) -> None:
         """Take away what only a running engine shows."""
@@ -105,8 +104,11 @@ class LiveView(QObject):
             )
             add_aid(self.viewer, self.points, source.layer)
         assert self.points is not None
-        self.points.data = source.in_layer(points)
-        self.points.size = _POINT_SIZE * screen_pixel(self.viewer, source.layer)
+        pixel = screen_pixel(self.viewer, source.layer)
+        walked = np.cumsum(np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1))
+        _, shown = np.unique(walked // (_POINT_GAP * pixel), return_index=True)
+        self.points.data = source.in_layer(points[shown])
+        self.points.size = _POINT_SIZE * pixel
 
     def _draw_region(self, source: Source, region: np.ndarray, corner: tuple[int, ...]) -> None:
         if source.channel_axis is not None:

@@ -27,6 +27,7 @@ class Transport(QWidget):
         self.speed = Choice("Playback speed: how fast the outlines are shown to emerge.", _SPEEDS)
         self.speed.currentIndexChanged.connect(self._speed_chosen)
         self.speed.setCurrentIndex(1)
+        self.speed.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
         self.progress.setFixedHeight(6)

@@ -121,7 +121,7 @@ class SegmentWidget(QWidget):
         """Wide enough for the folded controls too, so that opening a section moves nothing."""
         parts: list[Any] = [self.scroller.widget(), *(fold.body for fold in self.folds)]
         width = max(part.minimumSizeHint().width() for part in parts)
-        return QSize(max(width + 28, 300), super().minimumSizeHint().height())
+        return super().minimumSizeHint().expandedTo(QSize(max(width + 28, 300), 0))
 
     def sizeHint(self) -> QSize:
         return QSize(self.minimumSizeHint().width(), 600)

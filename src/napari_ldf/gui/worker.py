@@ -78,6 +78,8 @@ class _Thread(threading.Thread):
 
     # At full speed, a job that is over this soon shows no pictures, which would only delay it.
     UNSEEN_SECONDS = 1.0
+    # About as many as an ordinary run or click yields.
+    PICTURES = 25
 
     def __init__(self, job: Job, steps: Steps) -> None:
         # A daemon, so that a long compilation cannot hold up the exit.
@@ -88,7 +90,7 @@ class _Thread(threading.Thread):
         self.allowed = int(job.paused)
         self.update: Update | None = None
         self.mailbox: deque[Any] = deque(maxlen=1)
-        self.next_picture = 0.0
+        self.pictures, self.next_picture = 0, 0.0
         self.value: Any = None
         self.error: Exception | None = None
 
@@ -120,8 +122,11 @@ class _Thread(threading.Thread):
             self.mailbox.append(draw())
             if not self.seconds:
                 self.next_picture = start + 10 * (time.monotonic() - start)
-        # No one picture takes more than a share of the playback, however progress jumps.
-        self._wait(lambda: not self.seconds, min(advance, 0.15) * self.seconds)
+        # Most happens in the first pictures, however little progress they make. After those, a
+        # run of thousands must still end in good time.
+        self.pictures += 1
+        share = 1 / self.PICTURES if self.pictures <= self.PICTURES else min(advance, 0.1)
+        self._wait(lambda: not self.seconds, share * self.seconds)
 
     def _wait(self, until: Callable[[], bool], seconds: float | None = None) -> None:
         with self.wake:
