@@ -131,9 +131,6 @@ class _Plane:
         values = self.read(box)
         return (values != 0) & (values != self.label)
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return self[(slice(None),) * len(self.axes)]
-
     def moved(self, axis: int, place: int) -> "_Plane":
         pixel = (*self.pixel[:axis], place, *self.pixel[axis + 1 :])
         return _Plane(self.labels, self.axes, pixel, self.label)
