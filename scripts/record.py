@@ -124,6 +124,7 @@ def screenshots(studio):
     ui.segment()
     ui.press(ui.widget.surface)
     studio.viewer.scene.camera.angles = (-35, 20, 0)
+    studio.viewer.scene.camera.zoom *= 0.8
     studio.save("volume.png")
 
     studio.open("grains", size)

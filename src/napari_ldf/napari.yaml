@@ -8,7 +8,7 @@ contributions:
       title: Segment
       python_name: napari_ldf.gui.widget:SegmentWidget
     - id: napari-ldf.read
-      title: Read NIfTI, NRRD or DICOM
+      title: Read NIfTI, NRRD, DICOM or ImageJ ROIs
       python_name: napari_ldf.gui.reader:get_reader
     - id: napari-ldf.vessels
       title: Vessels under uneven light
@@ -45,7 +45,7 @@ contributions:
       - command: napari-ldf.segment
   readers:
     - command: napari-ldf.read
-      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.zip"]
   sample_data:
     - key: vessels
       display_name: Vessels under uneven light

@@ -50,6 +50,20 @@ def test_every_format_is_offered_and_a_failure_is_said(segmented, choose_file, t
     assert not segmented.status.startswith("Saved")
 
 
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_exported_rois_open_again_on_their_objects(ui, choose_file, tmp_path, stack):
+    ring = np.zeros((*stack, 60, 170), np.uint8)
+    plane = ring[1] if stack else ring
+    plane[10:30, 140:160], plane[15:25, 145:155] = 1, 0
+    ui.viewer.add_image(ring.astype(float))
+    ui.target.labels.value = ui.viewer.add_labels(ring)
+    choose_file(tmp_path / "rois.zip")
+    ui.press(ui.widget.export)
+    (shapes,) = ui.viewer.open(tmp_path / "rois.zip", plugin="napari-ldf")
+    corners = sorted(path.min(axis=0).tolist() for path in shapes.data)
+    assert corners == [[1] * len(stack) + corner for corner in ([9.5, 139.5], [14.5, 144.5])]
+
+
 def test_a_nifti_opens_and_its_labels_keep_the_affine(ui, choose_file, tmp_path):
     nibabel = pytest.importorskip("nibabel")
     truth = balls((40, 36, 20), [(14, 20, 10)], 8, (1, 1, 2))

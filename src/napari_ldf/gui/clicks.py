@@ -66,23 +66,40 @@ class Clicks(QObject):
                 current = None
             if kind == "delete":
                 return Delete(point=pixel, axes=axes) if under else "There is no object to delete."
+            here = Click(point=pixel, axes=axes, label=max(under, 0) or None, settings=settings)
             if kind == "exclude" and under > 0 and (current is None or current.label != under):
-                point = prompts.far_side(ledger.labels, pixel, axes)
-                current = Click(point=point, axes=axes, label=under, settings=settings)
-            if kind == "exclude":
-                if current is None:
-                    return "Ctrl-click a part of an object to take it away."
-                return _amended(current, exclude=(*current.exclude, pixel))
-            if kind == "include" and current is not None:
-                if under not in (0, current.label):
+                first, *rest = prompts.anchors(ledger, here, pixel)
+                return here.replace(point=first, include=rest, exclude=[pixel])
+            if kind != "new" and current is not None:
+                if kind == "include" and under not in (0, current.label):
                     return f"That part belongs to object {under}. Delete that one first."
-                return _amended(current, include=(*current.include, pixel))
+                return self._corrected(ledger, current, kind, pixel)
+            if kind == "exclude":
+                return "There is no object there from which to take a part."
             if under < 0:
                 return "That pixel has a negative label, which is left alone."
-            step = Click(point=pixel, axes=axes, label=under or ledger.next_id(), settings=settings)
-            return Chosen(step) if under else step
+            return Chosen(here) if under else here.replace(label=ledger.next_id())
 
         self._submit(source, make)
+
+    def _corrected(self, ledger: Ledger, current: Click, kind: str, pixel: tuple) -> Click:
+        """The current object with a part added or taken away, and all its other parts held."""
+        inside = ledger.labels[pixel] == current.label
+        avoided = pixel if kind == "exclude" and inside else None
+        points = [current.point, *current.include]
+        if ledger.labels[tuple(map(int, current.point))] == current.label:
+            lobes = prompts.anchors(ledger, current, avoided)
+            if len(lobes) > 1 or (avoided and current.include) or self._only_chosen(current):
+                points = lobes
+        exclude = [point for point in current.exclude if point != pixel]
+        (points if kind == "include" else exclude).append(pixel)
+        return current.replace(
+            point=points[0], include=points[1:], exclude=exclude, choice=0, follow=None
+        )
+
+    def _only_chosen(self, current: Click) -> bool:
+        """Whether the snake has yet to draw the current object."""
+        return self._chosen is not None and current is self._chosen[1]
 
     def start_from(self, outline: np.ndarray) -> None:
         """Let the snake start from a rough outline, given on the label axes."""
@@ -108,9 +125,8 @@ class Clicks(QObject):
 
     def next_outline(self) -> None:
         def amend(current: Click) -> Click:
-            # An object that was only chosen has not had the snake's best outline yet.
-            chosen = self._chosen is not None and current is self._chosen[1]
-            return current.replace(choice=0 if chosen else current.choice + 1, follow=None)
+            choice = 0 if self._only_chosen(current) else current.choice + 1
+            return current.replace(choice=choice, follow=None)
 
         self._amend(amend)
 
@@ -198,10 +214,6 @@ class Clicks(QObject):
 def _same_plane(current: Click, pixel: tuple[int, ...], axes: tuple[int, ...]) -> bool:
     fixed = (axis for axis in range(len(pixel)) if axis not in axes)
     return current.axes == axes and all(current.point[axis] == pixel[axis] for axis in fixed)
-
-
-def _amended(current: Click, **points: Any) -> Click:
-    return current.replace(choice=0, follow=None, **points)
 
 
 def _report(answer: Answer, known: Click | None) -> str:

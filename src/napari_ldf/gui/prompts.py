@@ -12,10 +12,12 @@ from napari_ldf.gui.ledger import Ledger
 from napari_ldf.gui.pictures import Picture, Plane
 from napari_ldf.gui.worker import Steps, Update, relay
 from napari_ldf.image import Array, is_lazy, to_grey
+from napari_ldf.objects.split import split_region
 from napari_ldf.result import Frame, Result
 
-# How far from an excluded part its object is looked at, in 2D and in 3D.
+# How far from a click its object is looked at, in 2D and in 3D.
 _REACH = {2: 256, 3: 48}
+_MOST_ANCHORS = 32
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,29 @@ def aim(pixels: np.ndarray, image: Array, labels: np.ndarray, *, at_object: bool
     return tuple(pixels[np.argmax(values)].tolist())
 
 
-def far_side(labels: np.ndarray, pixel: tuple[int, ...], axes: tuple[int, ...]) -> tuple:
-    """A point deep in the object at `pixel`, but far from it: the part that is not excluded."""
-    from scipy.ndimage import distance_transform_edt
+def anchors(ledger: Ledger, step: Click, avoided: tuple[int, ...] | None = None) -> list[tuple]:
+    """Points that hold a labelled object together while the snake redoes it: one in each lobe.
 
+    The lobe at an `avoided` pixel gets none. If it is the only one, its far side does.
+    """
+    from scipy import ndimage
+
+    labels, axes, pixel = ledger.labels, step.axes or (), np.array(step.point, int)
     reach = [_REACH[len(axes)] * (axis in axes) for axis in range(labels.ndim)]
-    corner = np.maximum(np.subtract(pixel, reach), 0)
-    box = tuple(map(slice, corner, np.add(pixel, reach) + 1))
-    inside = labels[box] == labels[pixel]
+    corner = np.maximum(pixel - reach, 0)
+    inside = labels[tuple(map(slice, corner, pixel + reach + 1))] == step.label
     places = np.argwhere(inside) + corner
-    depth = distance_transform_edt(inside.squeeze())[inside.squeeze()]
-    return tuple(places[np.argmax(depth * np.linalg.norm(places - pixel, axis=1))].tolist())
+    inside = inside[tuple(slice(None) if far else 0 for far in reach)]
+    inside = np.pad(inside[ndimage.find_objects(inside.view(np.uint8))[0]], 1)
+    spacing = ledger.source.spacing and [ledger.source.spacing[axis] for axis in axes]
+    lobes = split_region(inside, spacing)[inside]
+    depth = ndimage.distance_transform_edt(inside, spacing)[inside]
+    if avoided is not None:
+        distance = np.linalg.norm(places - avoided, axis=1)
+        others = lobes != lobes[np.argmin(distance)]
+        lobes, depth = (lobes * others, depth) if others.any() else (lobes, depth * distance)
+    deepest = [np.argmax(depth * (lobes == lobe)) for lobe in np.setdiff1d(lobes, [0])]
+    return [tuple(places[at].tolist()) for at in deepest[:_MOST_ANCHORS]]
 
 
 def carry_out(step: Click | Delete, ledger: Ledger, sight: Sight) -> Steps:
