@@ -5,6 +5,7 @@ from skimage import measure
 
 from napari_ldf import Settings, samples
 from napari_ldf.objects.basins import find_basins
+from napari_ldf.objects.ellipsoids import misfit, moments_of
 from napari_ldf.objects.labelling import find_objects
 from napari_ldf.objects.runs import connect
 from napari_ldf.objects.split import split_region
@@ -134,3 +135,17 @@ def test_any_region_is_divided_into_connected_pieces(seed):
     labels = split_region(region, rng.uniform(0.3, 3, len(shape)).tolist())
     np.testing.assert_array_equal(labels > 0, region)
     np.testing.assert_array_equal(measure.label(labels), labels)
+
+
+@pytest.mark.parametrize(
+    ("region", "expected"),
+    [
+        (ellipsoid((90, 90), (45, 44), (20, 40), angle=0.5), 0),
+        (ellipsoid((50, 50, 50), (25, 24, 25), (12, 20, 23)), 0),
+        (np.ones((3, 7)), np.log(np.pi / 3)),
+        (np.ones((3, 7, 2)), np.log(4 / 3 * np.pi * (5 / 12) ** 1.5)),
+    ],
+)
+def test_misfit_has_its_closed_forms(region, expected):
+    moments = moments_of(connect(region)[0], region.shape)
+    assert misfit(moments[1], region.ndim) == pytest.approx(expected, abs=0.006)

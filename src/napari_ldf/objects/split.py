@@ -14,6 +14,7 @@ import numpy as np
 from napari_ldf.image import relative_spacing
 from napari_ldf.kernels import kernel
 from napari_ldf.objects.basins import Basins, find_basins
+from napari_ldf.objects.ellipsoids import misfit, moments_of
 from napari_ldf.objects.runs import Runs, connect, paint, root
 
 # The misfit that pixel stairs and noise give a true ellipse: less than this is no evidence.
@@ -59,18 +60,8 @@ def split_runs(
     sizes = tuple(finest[axis] / unit for axis in axes)
     shape = tuple(shape[axis] for axis in axes)
     basins = find_basins(runs, shape, sizes)
-    owner = _join(basins, _moments(basins.runs, shape), sizes, (object_width or 0.0) / unit)
+    owner = _join(basins, moments_of(basins.runs, shape), sizes, (object_width or 0.0) / unit)
     return basins.runs._replace(region=owner[basins.runs.region] + 1)
-
-
-def _moments(runs: Runs, shape: tuple[int, ...]) -> np.ndarray:
-    """Each region's moments up to the second, with pixels as solid unit cubes."""
-    length = (runs.stop - runs.start).astype(float)
-    z, y, x = (index.astype(float) for index in np.unravel_index(runs.start, (1, *shape)[-3:]))
-    x += (length - 1) / 2
-    squares = (z * z + 1 / 12, y * y + 1 / 12, x * x + length * length / 12)
-    terms = (1, z, y, x, *squares, z * y, z * x, y * x)
-    return np.column_stack([runs.total(length * term) for term in terms])
 
 
 def _join(
@@ -92,23 +83,6 @@ def _join(
     while (owner[owner] != owner).any():
         owner = owner[owner]
     return owner
-
-
-@kernel
-def _misfit(sums: np.ndarray, ndim: int) -> float:
-    """Log of the volume of the ellipsoid with these moments, over the piece's own volume.
-
-    It is 0 for an ellipsoid and more for any other shape: 0.05 for a rectangle, 0.11 for two discs.
-    """
-    count = sums[0]
-    z, y, x = sums[1] / count, sums[2] / count, sums[3] / count
-    zz, yy, xx = sums[4] / count - z * z, sums[5] / count - y * y, sums[6] / count - x * x
-    zy, zx, yx = sums[7] / count - z * y, sums[8] / count - z * x, sums[9] / count - y * x
-    determinant = yy * xx - yx * yx
-    if ndim == 2:
-        return np.log(4 * np.pi * np.sqrt(determinant) / count)
-    determinant = zz * determinant - zy * (zy * xx - 2 * yx * zx) - zx * zx * yy
-    return np.log(4 / 3 * np.pi * np.sqrt(5**3 * determinant) / count)
 
 
 @kernel
@@ -146,12 +120,12 @@ def _sweep(
         neck = min((saddle[pair] + _STAIRS) / thin, 1.0)
 
         share = moments[small, 0] / union[0]
-        apart = share * _misfit(moments[small], ndim) + (1 - share) * _misfit(moments[large], ndim)
+        apart = share * misfit(moments[small], ndim) + (1 - share) * misfit(moments[large], ndim)
         # A shapeless clump looks no worse with one more object, and so would swallow them all.
         is_round = _slenderness(moments[small, 0], radius[small], ndim, ball) < _ROUND
         if is_round and neck < _NECK and radius[small] > width / 5:
             apart = min(apart, _POOR)
-        cut = np.log((_misfit(union, ndim) + _NOISE) / (apart + _NOISE))
+        cut = np.log((misfit(union, ndim) + _NOISE) / (apart + _NOISE))
         cut -= _DOUBT * (1 + width / thin)
         # A bent tube is a poor ellipse too, but it has no neck.
         tube = max(_slenderness(union[0], thick, ndim, ball) / _ROUND, 1.0)
