@@ -171,7 +171,7 @@ def like_for_like(scene):
 
     timed(paper.levels, scene.image / 255, Settings(operator="gmm"))
     h1, h2 = timed(paper.levels, scene.image / 255, Settings())
-    timed(level_sets.plain_ldf, scene.image, 255 * h1, 255 * h2, Settings().nu)
+    timed(level_sets.plain_ldf, scene.image, 255 * h1, 255 * h2, 0.003 * GREY)
     return times
 
 
