@@ -19,6 +19,11 @@ def components(region):
     return ndimage.label(region, np.ones((3,) * region.ndim))
 
 
+def is_strong(runs, level):
+    flat = level.ravel()
+    return runs.total([flat[a:b].sum() for a, b in zip(runs.start, runs.stop, strict=True)]) >= 0.7
+
+
 def assert_regions(found, region):
     labels, count = components(region)
     np.testing.assert_array_equal(found[0], labels)
@@ -34,7 +39,7 @@ def test_every_option_agrees_with_scipy(shape, seed):
     assert_regions(find_objects(level, Settings()), level > 0)
 
     strong = np.bincount(labels.ravel(), level.ravel()) >= 0.7
-    assert_regions(find_objects(level, Settings(), 0.7), strong[labels] & (labels > 0))
+    assert_regions(find_objects(level, Settings(), is_strong), strong[labels] & (labels > 0))
 
     large = np.bincount(labels.ravel()) >= 4
     assert_regions(find_objects(level, Settings(min_size=4)), large[labels] & (labels > 0))
@@ -49,7 +54,7 @@ def test_every_option_agrees_with_scipy(shape, seed):
 @pytest.mark.parametrize("value", [-1.0, 0.0, np.nan])
 def test_no_objects_with_every_option(value):
     options = Settings(fill_holes=True, split=True, min_size=5, drop_border=True)
-    labels, count = find_objects(np.full((8, 9), value), options, 1.0)
+    labels, count = find_objects(np.full((8, 9), value), options, is_strong)
     assert count == 0
     assert not labels.any()
 

@@ -1,31 +1,30 @@
 """From a level set to numbered objects."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from napari_ldf.objects.runs import at_border, connect, paint
+from napari_ldf.objects.runs import Runs, at_border, connect, paint
 from napari_ldf.objects.split import split_runs
 from napari_ldf.settings import Settings
 
 
-def label_regions(level: np.ndarray) -> tuple[np.ndarray, int]:
-    """Number the regions of ``level > 0`` in raster order. Diagonal neighbours are connected."""
-    return paint(connect(level)[0], level.shape)
-
-
 def find_objects(
-    level: np.ndarray, settings: Settings, min_evidence: float = 0.0
+    level: np.ndarray,
+    settings: Settings,
+    wanted: Callable[[Runs, np.ndarray], np.ndarray] | None = None,
 ) -> tuple[np.ndarray, int]:
     """Label the objects of a level set, cleaned up as the settings ask.
 
-    Regions over which `level` sums to less than `min_evidence` go first. Then come `fill_holes`,
+    Regions for which ``wanted(runs, level)`` is false go first. Then come `fill_holes`,
     `split`, `min_size` and `drop_border`, in this order.
 
     Returns int32 labels, numbered from 1 in raster order, and their count.
     """
     shape = level.shape
-    runs, sums = connect(level)
-    if min_evidence > 0:
-        runs = runs.only(runs.total(sums) >= min_evidence)
+    runs, _ = connect(level)
+    if wanted:
+        runs = runs.only(wanted(runs, level))
     if settings.fill_holes:
         runs, _ = connect(fill_holes(paint(runs, shape)[0] > 0))
     if settings.split:

@@ -25,19 +25,18 @@ class Runs(NamedTuple):
         return np.bincount(self.region, values, minlength=1)
 
 
-def connect(level: np.ndarray, diagonal: bool = True) -> tuple[Runs, np.ndarray]:
-    """The connected regions of ``level > 0``, and the sum of `level` along each run."""
+def connect(level: np.ndarray, diagonal: bool = True) -> tuple[Runs, int]:
+    """The connected regions of ``level > 0``, numbered from 1, and their count."""
     rows = np.require(level, np.float32, ["C", "W"]).reshape(-1, level.shape[-1])
     first = np.zeros(len(rows) + 1, np.int64)
     in_bands(lambda a, b: _count(rows[a:b], first[a + 1 : b + 1]), len(rows), rows.size)
     np.cumsum(first, out=first)
     start, stop = np.empty((2, first[-1]), np.int64)
-    sums = np.empty(first[-1], np.float32)
-    in_bands(lambda a, b: _scan(rows, a, b, first, start, stop, sums), len(rows), rows.size)
+    in_bands(lambda a, b: _scan(rows, a, b, first, start, stop), len(rows), rows.size)
     height = level.shape[-2] if level.ndim > 1 else 1
     region = np.arange(first[-1])
-    _join(first, start, stop, height, rows.shape[1], int(diagonal), region)
-    return Runs(start, stop, region), sums
+    count = _join(first, start, stop, height, rows.shape[1], int(diagonal), region)
+    return Runs(start, stop, region), count
 
 
 def paint(runs: Runs, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
@@ -76,13 +75,7 @@ def _count(rows: np.ndarray, counts: np.ndarray) -> None:
 
 @kernel
 def _scan(
-    rows: np.ndarray,
-    top: int,
-    bottom: int,
-    first: np.ndarray,
-    start: np.ndarray,
-    stop: np.ndarray,
-    sums: np.ndarray,
+    rows: np.ndarray, top: int, bottom: int, first: np.ndarray, start: np.ndarray, stop: np.ndarray
 ) -> None:
     width = rows.shape[1]
     inside = np.zeros((width // 8 + 1) * 8, np.uint8)
@@ -102,12 +95,9 @@ def _scan(
                     while words[np.uint64(x >> 3)] == 0:
                         x += 8
             start[run] = y * width + x
-            total = np.float32(0)
             while inside[np.uint64(x)]:
-                total += row[np.uint64(x)]
                 x += 1
             stop[run] = y * width + x
-            sums[run] = total
 
 
 @kernel
@@ -128,7 +118,7 @@ def _join(
     width: int,
     reach: int,
     parent: np.ndarray,
-) -> None:
+) -> int:
     """Join each run to those it touches in earlier rows; `parent` ends as region numbers."""
     for row in range(len(first) - 1):
         for dz, dy in ((0, -1), (1, 0), (1, -1), (1, 1)):
@@ -153,6 +143,7 @@ def _join(
             parent[run] = count
         else:
             parent[run] = parent[parent[run]]
+    return count
 
 
 @kernel
