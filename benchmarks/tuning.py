@@ -1,4 +1,4 @@
-"""What tuning on one image gains on the other images of its set.
+"""What tuning on one image gains on that image and on the others of its set.
 
     python -m benchmarks.tuning FOLDER [--sets NAME...] [--examples N]
 
@@ -21,6 +21,7 @@ from napari_ldf.tuning import tune
 
 OBJECTS = 5
 PAINTED_SIDE = 96
+WAYS = ("defaults", "five objects", "whole truth")
 
 
 def few_objects(truth: np.ndarray, separate: bool) -> np.ndarray:
@@ -34,7 +35,7 @@ def few_objects(truth: np.ndarray, separate: bool) -> np.ndarray:
 
 
 def score_set(data: DataSet, examples: int) -> np.ndarray:
-    """Mean Dice and object F1 on the other images: at defaults, from few objects, from all."""
+    """Mean scores, by image (the example, the others), settings (`WAYS`) and measure."""
     separate = "objects" in data.tasks
 
     @cache
@@ -51,9 +52,9 @@ def score_set(data: DataSet, examples: int) -> np.ndarray:
         case = data.cases[index]
         few = tune(case.image, few_objects(case.truth, separate), mask=case.mask, **default)
         whole = tune(case.image, case.truth, mask=case.mask, complete=True, **default)
-        others = [other for other in range(count) if other != index]
-        rows.append([[score(other, s) for s in (default, few, whole)] for other in others])
-    return np.mean(rows, axis=(0, 1))
+        scores = np.array([[score(n, s) for s in (default, few, whole)] for n in range(count)])
+        rows.append([scores[index], np.delete(scores, index, axis=0).mean(axis=0)])
+    return np.mean(rows, axis=0)
 
 
 def main() -> None:
@@ -66,10 +67,11 @@ def main() -> None:
     sets = [data for data in load_sets(options.folder, options.sets) if len(data.cases) > 1]
     scores = {data.name: score_set(data, options.examples) for data in sets}
     for column, title in enumerate(("Dice", "Object F1")):
-        found = {name: s[:, column] for name, s in scores.items() if not np.isnan(s[0, column])}
+        found = {name: values[..., column].ravel() for name, values in scores.items()}
+        found = {name: row for name, row in found.items() if not np.isnan(row).any()}
         if found:
             found["mean"] = np.mean(list(found.values()), axis=0)
-            header = [f"{title} on the other images", "defaults", "five objects", "whole truth"]
+            header = [title, *(f"{on}: {way}" for on in ("example", "others") for way in WAYS)]
             print(markdown(header, [[name, *row] for name, row in found.items()]), end="\n\n")
 
 

@@ -58,6 +58,28 @@ def test_a_bad_start_is_repaired():
     assert overlap(segment(image, **trials[-1].settings).labels, truth) > 0.9
 
 
+def test_a_faint_example_is_found_from_far_away():
+    truth = discs()
+    image = samples.light(truth, np.where(truth > 7, 14.0, 70.0), 0, 4)
+    settings = tune(image, truth * np.isin(truth, (1, 9)), sensitivity=0)
+    assert segment(image, **settings).count == 9
+
+
+def test_a_painted_stretch_of_vessel_does_not_turn_splitting_on():
+    sample = samples.vessels()
+    stretch = np.zeros_like(sample.truth)
+    stretch[150:300, 50:130] = sample.truth[150:300, 50:130]
+    assert not tune(sample.image, stretch).split
+
+
+def test_the_published_method_is_tuned_by_its_own_settings():
+    truth = discs(6)[:64]
+    image = samples.light(truth, 60, 40, 6)
+    last = list(tune_steps(image, truth, preset="paper", solver="global", nu=0, complete=True))[-1]
+    assert last.score > last.start_score + 0.2
+    assert last.settings.nu > 0
+
+
 def test_touching_examples_turn_splitting_on():
     left = discs(13)
     truth = np.where(left > 0, left, np.roll(left + 9 * (left > 0), 23, axis=0))

@@ -1,9 +1,10 @@
 """Finding the settings that best reproduce a few example objects."""
 
+import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,28 @@ from napari_ldf.image import as_array, check_image, check_mask
 from napari_ldf.objects.examples import Examples, Match, gather_examples
 from napari_ldf.settings import Settings
 
-# A change must raise a score by this much. Less is luck, and does not carry to other images.
-_REAL_GAIN = 0.01
+# The overlap that one step away from the starting settings must earn; n steps must earn n squared
+# times this, up to a limit. Less is luck, and does not carry to other images.
+_STEP_COST, _MOST_COST = 0.015, 0.25
+_SENSITIVITY_STEP, _FACTOR_STEP = 0.15, 2**0.5
+# Fixing a value that was automatic counts as this many more steps: it no longer adapts.
+_FIXING = 0.5
+# The share of a change far from the examples, and unlike that near them, that counts as error.
+_UNEXPLAINED = 0.5
 _OUTLINE_SETTINGS = {
-    "default": ("object_width", "sensitivity", "lambda1", "smoothness"),
+    "default": ("sensitivity", "object_width", "lambda1", "smoothness"),
     "paper": ("lambda1", "nu", "sigma"),
 }
 _OBJECT_SETTINGS = ("split", "min_size")
-_FACTORS = {
-    "object_width": (0.5, 0.7, 1.4, 2),
-    "lambda1": (0.5, 0.7, 1.4, 2),
-    "smoothness": (0.25, 0.5, 2, 4),
-    "nu": (0.25, 0.5, 2, 4),
-    "sigma": (0.5, 2),
-}
+
+
+class _Outcome(NamedTuple):
+    """One run: what it was given and used, its scores, and its overlap less its costs."""
+
+    settings: Settings
+    used: Settings
+    match: Match
+    merit: float
 
 
 @dataclass(frozen=True)
@@ -106,32 +115,41 @@ def tune_steps(
 def _search(image: Any, mask: Any, examples: Examples, start: Settings) -> Iterator[Trial]:
     """Try a few values of one setting at a time, going twice over those that move outlines."""
     cache: dict[str, Any] = {}
-    known: dict[Settings, tuple[Match, Settings]] = {}
     trial = Trial(0.0, start, 0.0, 0.0)
 
-    def run(settings: Settings) -> Generator[Trial, None, tuple[Match, Settings]]:
-        if settings not in known:
-            for frame in segment_steps(image, mask=mask, cache=cache, **settings):
-                if frame.result is not None:
-                    labels = np.asarray(frame.result.labels)
-                    known[settings] = examples.match(labels), frame.result.settings
-                yield trial  # so that a caller can stop in the middle of a long run
-        return known[settings]
+    def run(settings: Settings) -> Generator[Trial, None, tuple[Settings, np.ndarray]]:
+        for frame in segment_steps(image, mask=mask, cache=cache, **settings):
+            yield trial  # so that a caller can stop in the middle of a long run
+            result: Any = frame.result
+        return result.settings, np.asarray(result.labels)
 
-    match, used = yield from run(start)
-    # Whatever else happens, the examples settle the polarity for a whole batch.
-    best = start.replace(polarity=used.polarity)
-    trial = Trial(0.0, best, match.overlap, match.overlap)
-    plan = ("polarity", *2 * _OUTLINE_SETTINGS[start.preset], "fill_holes", *_OBJECT_SETTINGS)
+    # The examples settle the polarity first, and for a whole batch.
+    used, labels = yield from run(start)
+    match = examples.match(labels)
+    trial = Trial(0.0, start, match.overlap, match.overlap)
+    flipped = start.replace(polarity="dark" if used.polarity == "bright" else "bright")
+    other = yield from run(flipped)
+    if examples.match(other[1]).overlap > match.overlap:
+        used, labels = other
+        match = examples.match(labels)
+    first = best = _Outcome(start.replace(polarity=used.polarity), used, match, match.overlap)
+    foreground, tried = labels > 0, {first.settings}
+
+    plan = (*2 * _OUTLINE_SETTINGS[start.preset], "fill_holes", *_OBJECT_SETTINGS)
     for done, name in enumerate(plan, 1):
-        options = []
-        for value in _values(name, used, examples):
-            settings = best.replace(**{name: value})
-            options.append((settings, *(yield from run(settings))))
-        gains = [_gain(name, option[1], match) for option in options]
-        if max(gains, default=0) >= _REAL_GAIN:
-            best, match, used = options[int(np.argmax(gains))]
-        trial = replace(trial, progress=done / len(plan), settings=best, score=match.overlap)
+        for value in _values(name, best.used, examples):
+            settings = best.settings.replace(**{name: value})
+            if settings in tried:
+                continue
+            tried.add(settings)
+            used, labels = yield from run(settings)
+            match = examples.match(labels)
+            cost = _cost(first, settings)
+            cost += _UNEXPLAINED * examples.unexplained(foreground, labels > 0)
+            outcome = _Outcome(settings, used, match, match.overlap - cost)
+            if _is_better(name, outcome, best):
+                best = outcome
+        trial = Trial(done / len(plan), best.settings, best.match.overlap, trial.start_score)
         yield trial
 
 
@@ -140,21 +158,21 @@ def _values(name: str, used: Settings, examples: Examples) -> list[Any]:
     now = used[name]
     if now is None:
         return []
-    if name == "polarity":
-        return ["dark" if now == "bright" else "bright"]
     if isinstance(now, bool):
         return [not now]
     if name == "min_size":
         # Only complete examples can show that small objects are false.
         typical = np.median([len(inside) for inside in examples.insides])
-        return [int(typical / part) for part in (16, 8, 4)] if examples.complete else []
+        return [int(typical / part) for part in (16, 8)] if examples.complete else []
     if name == "sensitivity":
-        values = [now + step for step in (-0.3, -0.15, 0.15, 0.3)]
+        # Across the whole range, since a faint example may be missed at every value nearby.
+        values = [0.5 + step * _SENSITIVITY_STEP for step in range(-3, 4)]
     else:
-        values = [now * factor for factor in _FACTORS[name]]
+        values = [now * _FACTOR_STEP**step for step in (-2, -1, 1, 2)]
     if name == "object_width":
         values.append(examples.width)
-    return sorted({float(f"{value:.3g}") for value in np.clip(values, *_bounds(name))} - {now})
+    rounded = {float(f"{value:.3g}") for value in np.clip(values, *_bounds(name))}
+    return [Settings.model_fields[name].default, *sorted(rounded - {now})]
 
 
 def _bounds(name: str) -> tuple[float, float]:
@@ -163,7 +181,25 @@ def _bounds(name: str) -> tuple[float, float]:
     return low, next(limit.le for limit in limits if hasattr(limit, "le"))
 
 
-def _gain(name: str, new: Match, old: Match) -> float:
+def _cost(first: _Outcome, settings: Settings) -> float:
+    """What the settings that move outlines must earn, for how far they have come."""
+    steps = [float(settings.fill_holes != first.settings.fill_holes)]
+    for name in _OUTLINE_SETTINGS[settings.preset]:
+        old, new = first.used[name], settings[name]
+        if new in (first.settings[name], Settings.model_fields[name].default):
+            continue
+        if name == "sensitivity":
+            far = abs(new - old) / _SENSITIVITY_STEP
+        else:
+            far = abs(math.log(new / (old or new), _FACTOR_STEP))
+        steps.append(far + _FIXING * (first.settings[name] is None))
+    return min(_STEP_COST * sum(far**2 for far in steps), _MOST_COST)
+
+
+def _is_better(name: str, new: _Outcome, old: _Outcome) -> bool:
     if name not in _OBJECT_SETTINGS:
-        return new.overlap - old.overlap
-    return new.objects - old.objects if new.overlap > old.overlap - _REAL_GAIN / 4 else 0.0
+        return new.merit > old.merit
+    # Stretches of a vessel or a stroke are not objects: cutting matches them only by chance.
+    are_objects = new.match.objects > 0.75 * new.match.overlap
+    keeps_overlap = new.match.overlap > old.match.overlap - _STEP_COST / 4
+    return are_objects and keeps_overlap and new.match.objects > old.match.objects + _STEP_COST

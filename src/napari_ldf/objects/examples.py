@@ -50,6 +50,21 @@ class Examples:
         overlap = np.average(hits / (sizes + spills), weights=weights)
         return Match(float(overlap), float(np.average(best, weights=weights)))
 
+    def unexplained(self, old: np.ndarray, new: np.ndarray) -> float:
+        """How much more a foreground has changed overall than around the examples, from 0 to 1.
+
+        Examples say nothing about the background far from them. A change that they hardly show,
+        but that floods or empties the rest of the image, is not what they ask for.
+        """
+        if self.complete:
+            return 0.0
+        near = np.concatenate(self.insides + self.rings)
+        return max(_change(old, new) - _change(old.ravel()[near], new.ravel()[near]), 0.0)
+
+
+def _change(old: np.ndarray, new: np.ndarray) -> float:
+    return np.count_nonzero(old != new) / max(np.count_nonzero(old | new), 1)
+
 
 def gather_examples(
     labels: np.ndarray, spacing: Sequence[float] | None, complete: bool
