@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,3 +55,13 @@ def in_bands(task: Callable[[int, int], R], count: int, pixels: int) -> list[R]:
     bands = max(1, min(thread_count(), count, pixels // 65_536))
     cuts = [count * band // bands for band in range(bands + 1)]
     return parallel_map(lambda cut: task(*cut), pairwise(cuts))
+
+
+def elementwise(function: Callable[..., None], *arguments: Any) -> None:
+    """Run a kernel over flat bands of same-sized contiguous arrays. Numbers go in as float32."""
+    flat = [a.reshape(-1) if isinstance(a, np.ndarray) else np.float32(a) for a in arguments]
+
+    def band(start: int, stop: int) -> None:
+        function(*(a[start:stop] if a.ndim else a for a in flat))
+
+    in_bands(band, flat[0].size, flat[0].size // 2)

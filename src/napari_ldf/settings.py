@@ -7,7 +7,7 @@ The form, the command-line flags, the saved file and the reference page all come
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 Group = Literal["main", "objects", "advanced", "paper", "image"]
 Spacing = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=2, max_length=3)]
@@ -95,6 +95,10 @@ class Settings(SettingsModel):
         None, "Typical contrast", "How far a typical object stands out from its background, in "
         "the image's grey values.", "advanced", ge=0,
     )  # fmt: skip
+    roundness: float | None = setting(
+        None, "Roundness", "0 for strokes and vessels, among which a lone speck is suspect; 1 for "
+        "round objects.", "advanced", ge=0, le=1,
+    )  # fmt: skip
     intensity_range: tuple[float, float] | None = setting(
         None, "Grey range", "The lowest and highest grey value that count, bad pixels aside.",
         "advanced",
@@ -128,7 +132,7 @@ class Settings(SettingsModel):
         "takes the flow for the published method only.", "paper",
     )  # fmt: skip
     nu: float = setting(
-        0.003 * 255**2, "Length weight", "Cost of outline length in the published method, for "
+        0.03 * 255**2, "Length weight", "Cost of outline length in the published method, for "
         "grey values from 0 to 255 (the paper's nu).", "paper", ge=0, le=65025,
     )  # fmt: skip
     mu: float = setting(
@@ -143,3 +147,10 @@ class Settings(SettingsModel):
         1.0, "Flow start", "The constant from which the flow's level set starts.",
         "paper", gt=0, le=100,
     )  # fmt: skip
+
+    @field_validator("intensity_range")
+    @classmethod
+    def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends is not None and ends[0] >= ends[1]:
+            raise ValueError("the lowest grey value must be below the highest")
+        return ends

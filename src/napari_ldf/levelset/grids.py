@@ -19,9 +19,17 @@ def cell_factors(size: float, spacing: Sequence[float]) -> tuple[int, ...]:
     return tuple(2 ** max(0, round(math.log2(size / step))) for step in spacing)
 
 
+def reduced_shape(shape: Sequence[int], factors: Sequence[int]) -> tuple[int, ...]:
+    return tuple(-(-size // factor) for size, factor in zip(shape, factors, strict=True))
+
+
+def cell_size(factors: Sequence[int], spacing: Sequence[float]) -> tuple[float, ...]:
+    return tuple(factor * step for factor, step in zip(factors, spacing, strict=True))
+
+
 def reduce(array: np.ndarray, factors: Sequence[int]) -> np.ndarray:
     """The mean of each cell of a float32 array, leaving out NaN. Cells at the end may be short."""
-    shape = tuple(-(-size // factor) for size, factor in zip(array.shape, factors, strict=True))
+    shape = reduced_shape(array.shape, factors)
     cells = np.empty(shape, np.float32)
     source, target = as_volume(np.ascontiguousarray(array)), as_volume(cells)
     dz, dy, dx = (1, *factors)[-3:]

@@ -20,7 +20,7 @@ def grey_range(image: np.ndarray, mask: np.ndarray | None) -> tuple[float, float
         values = values[np.isfinite(values)]
         if values.size:
             ranks = [int(tail * values.size), -1 - int(tail * values.size)]
-            low, high = (np.sort(values)[ranks] if tail else (values.min(), values.max()))
+            low, high = np.sort(values)[ranks] if tail else (values.min(), values.max())
             if high > low:
                 return float(low), float(high)
     return 0.0, 1.0

@@ -1,0 +1,156 @@
+"""Automatic settings, read off the image's edges."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_ldf.image import Array
+from napari_ldf.levelset.blur import gaussian
+from napari_ldf.levelset.grids import cell_factors, reduce
+from napari_ldf.levelset.pixels import grey_range, normalise
+from napari_ldf.levelset.rays import Edges, median_slope, survey
+from napari_ldf.levelset.sampling import sample_planes
+from napari_ldf.levelset.scene import BLUR
+from napari_ldf.settings import Settings
+
+# An edge's vote grows as this power of its slope, up to this many times the background's.
+VOTE_POWER = 1.5
+VOTE_LIMIT = 20
+# The share of the objects' chords that are no longer than the object width.
+WIDTH_SHARE = 0.75
+# Pixels of blur where the background is as steep as the edges, and where noise equals contrast.
+BLUR_FOR_CLUTTER = 2.4
+BLUR_FOR_NOISE = 2.0
+_FEWEST_EDGES = 6
+_COARSEST_CELL = 16
+_AUTOMATIC = ("object_width", "contrast", "roundness", "smoothness", "noise", "intensity_range")
+
+
+class _Survey(NamedTuple):
+    """An image's edges, with lengths in pixels and levels in shares of the grey range."""
+
+    grey_range: tuple[float, float]
+    noise: float
+    edges: Edges
+    votes: np.ndarray
+    extent: np.ndarray  # the image's length along each edge's rays
+    clutter: float  # the background's slope, as a share of a typical edge's
+
+
+def resolve(
+    image: Array,
+    mask: Array | None,
+    settings: Settings,
+    remember: Callable[[str, Any, Callable[[], Any]], Any] = lambda name, key, make: make(),
+) -> Settings:
+    """Estimate every automatic setting. A large lazy image is sampled, not read whole."""
+    missing = [name for name in _AUTOMATIC if settings[name] is None]
+    if settings.polarity != "auto" and not missing:
+        return settings
+    key = settings.spacing, settings.noise, settings.intensity_range
+    seen = remember("survey", key, lambda: _survey(image, mask, settings))
+    polarity = _polarity(seen) if settings.polarity == "auto" else settings.polarity
+    width, contrast, roundness = _objects(seen, int(polarity == "dark"))
+    blurs = BLUR, BLUR_FOR_CLUTTER * seen.clutter, BLUR_FOR_NOISE * min(seen.noise / contrast, 2)
+    smoothness = float(np.linalg.norm(blurs)) / BLUR
+    low, high = seen.grey_range
+    found = {
+        "object_width": float(np.clip(round(width, 1), 2, 4096)),
+        "contrast": contrast * (high - low),
+        "roundness": round(roundness, 2),
+        "smoothness": 1 if settings.preset == "paper" else round(min(smoothness, 8), 2),
+        "noise": seen.noise * (high - low),
+        "intensity_range": (low, high),
+    }
+    return settings.replace(polarity=polarity, **{name: found[name] for name in missing})
+
+
+def _survey(image: Array, mask: Array | None, settings: Settings) -> _Survey:
+    """Survey the finest grid on which the edges stand clear of the noise."""
+    planes, inside, spacing = sample_planes(image, mask, settings.spacing)
+    low, high = settings.intensity_range or grey_range(planes, inside)
+    planes = normalise(planes, inside, low, high)
+    noise = _noise(planes) if settings.noise is None else settings.noise / (high - low)
+    factors = np.array(cell_factors(2, spacing) if min(planes.shape[1:]) >= 32 else (1, 1))
+    cells = reduce(planes, (1, *factors.tolist()))
+    while True:
+        smooth = gaussian(cells, (0, 0.7, 0.7))
+        # What white noise leaves in one component of the smoothed cells' gradient.
+        jitter = 0.25 * max(noise, 1e-6) / np.sqrt(factors.prod())
+        edges = survey(smooth, 5 * jitter)
+        slope = edges.slope
+        enough = slope.size >= _FEWEST_EDGES
+        clear = enough and _quantile(slope, slope**2, 0.5) > 8 * jitter
+        if clear or min(cells.shape[1:]) < 32 or factors.max() >= _COARSEST_CELL:
+            break
+        cells, factors = reduce(cells, (1, 2, 2)), 2 * factors
+    if not enough:
+        return _Survey((low, high), noise, edges, 0 * slope, slope, 0.0)
+    usual = max(median_slope(smooth), jitter)
+    # A few glaring edges must not outvote the rest.
+    votes = np.minimum(slope, min(_quantile(slope, slope**2, 0.75), VOTE_LIMIT * usual))
+    votes **= VOTE_POWER
+    stride = np.hypot(*(edges.stride * (factors * spacing)[:, None]))
+    extent = stride / np.abs(edges.stride / np.array(cells.shape[1:])[:, None]).max(axis=0)
+    edges = edges._replace(length=edges.length * stride, bend=edges.bend / stride)
+    return _Survey((low, high), noise, edges, votes, extent, usual / _quantile(slope, votes, 0.5))
+
+
+def _noise(planes: np.ndarray) -> float:
+    """The deviation of white noise, from the usual size of a mixed second difference."""
+    step = max(1, round((planes.size / 30_000) ** 0.5))
+    rows = planes[:, :-2:step] - 2 * planes[:, 1:-1:step] + planes[:, 2::step]
+    sizes = np.abs(rows[..., :-2:step] - 2 * rows[..., 1:-1:step] + rows[..., 2::step]).ravel()
+    sizes = np.sort(sizes[np.isfinite(sizes)])
+    if not sizes.size:
+        return 1e-4
+    # The lower three quarters leave out edges, and unlike a median do not snap to whole numbers.
+    # Their mean is 2.4 deviations once lone extremes have been mended.
+    noise = sizes[: 1 + 3 * sizes.size // 4].mean() / 2.4
+    # Rounding is noise too, unless the few grey values are those of a drawing.
+    rounding = min(sizes[sizes > 1e-5].min(initial=1), 0.01)
+    return float(max(noise, 0.3 * rounding, 1e-4))
+
+
+def _polarity(seen: _Survey) -> str:
+    """Objects are narrower than the gaps between them, have matching sides, and are convex."""
+    edges = seen.edges
+    if not seen.votes.any():
+        return "bright"
+    # Where the border cut the shorter ray short, either side may be the narrow one.
+    sure = np.where(edges.length[0] < edges.length[1], *edges.closed)
+    bright, dark = np.where(edges.closed, edges.length, 1e6) ** 2
+    match = 0.25 + 0.75 * edges.echo**2
+    narrow = (dark * match[0] - bright * match[1]) / (dark + bright)
+    convex = np.clip(edges.bend * np.sqrt(np.minimum(bright, dark)), -1, 1)
+    narrow, convex = np.average([narrow, convex], 1, seen.votes * np.where(sure, 1, 0.1))
+    # Squared, because the slight convexity of a network of vessels means nothing.
+    return "dark" if narrow + 1.5 * convex * abs(convex) < 0 else "bright"
+
+
+def _objects(seen: _Survey, side: int) -> tuple[float, float, float]:
+    """The width of the wider objects, and the contrast and roundness of a typical one."""
+    edges = seen.edges
+    length, gap = edges.length[side], np.where(edges.closed, edges.length, np.inf)[1 - side]
+    votes = seen.votes * edges.closed[side]
+    if not votes.any():
+        # Whatever the survey missed must then be plain to see.
+        return 30.0, 20 * max(seen.noise, 1e-6), 0.0
+    # Chords across a frame or a field of view, and across gaps, count only if there is little else.
+    for wanted in length < 0.6 * seen.extent, length < 2 * gap:
+        if np.sum(votes * wanted) > 0.15 * votes.sum():
+            votes = votes * wanted
+    # Curvature times half the chord is 0 on strokes; 0.4 on oval, noisy cells; and 1 on discs.
+    bend = np.average(np.clip((0.5 - side) * edges.bend * length, -1, 1), weights=votes)
+    return (
+        _quantile(length, votes, WIDTH_SHARE),
+        2 * _quantile(edges.height[side], votes, 0.5),  # rays start half-way up
+        float(np.clip((bend - 0.1) / 0.3, 0, 1)),
+    )
+
+
+def _quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    order = np.argsort(values)
+    total = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(total, share * total[-1])]])

@@ -1,0 +1,143 @@
+"""The background under the objects, and how cluttered it is, on a grid of cells."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_ldf.kernels import elementwise, kernel
+from napari_ldf.levelset.grids import blur, cell_factors, cell_size, enlarge, reduce
+from napari_ldf.levelset.morphology import dilation, opening
+from napari_ldf.levelset.pooling import Sums, pool
+from napari_ldf.levelset.scene import Scene
+
+# Lengths, in object widths.
+OPENING = 2.0  # wide enough for a clump of objects
+ROUNDING = 0.4  # removes the blockiness of the opening's box
+OFFSET_REACH = 4.0
+CLUTTER_REACH = 2.25
+# Slopes steeper than this many contrasts an object width are edges, not uneven light.
+EDGE_SLOPE = 1.6
+# The first look at the background takes what is under this share of the contrast, the second
+# what is under this many times the first one's mean.
+FIRST_LOOK = 0.2
+SECOND_LOOK = 3.2
+# Changes in the opening beyond this many times that mean are shadows' edges, and stay sharp.
+STEP = 1.7
+
+
+class Background(NamedTuple):
+    """Values for each cell."""
+
+    level: np.ndarray
+    excess: np.ndarray  # how far the image rises above the background
+    clutter: np.ndarray  # the deviation of the background's texture
+
+
+def background(image: np.ndarray, scene: Scene) -> Background:
+    """Estimate the background of a normalised image."""
+    cells = reduce(image, scene.cell)
+    known = ~np.isnan(cells)
+    if not known.all():
+        cells = _fill(cells, known, scene.cell_size)
+    cells = blur(cells, scene.blur, scene.cell_size)
+    light = _light(cells, scene)
+    cells -= light
+    radii = [
+        round(OPENING * scene.width / size) // 2 or round(2 / size) for size in scene.cell_size
+    ]
+    floor = opening(cells, radii)
+
+    # The opening runs along the troughs of the noise. The background lies above it, by the mean
+    # of what is too low to be an object.
+    block = cell_factors(scene.block_size, scene.cell_size)
+    block_size = cell_size(block, scene.cell_size)
+    seen = cells if known.all() else np.where(known, cells, np.float32(np.nan))
+    noise = scene.noise_in(scene.cell)
+
+    def spread(sums: np.ndarray, reach: float) -> np.ndarray:
+        return blur(sums, reach * scene.width, block_size) + np.float32(1e-12)
+
+    def mean(sums: Sums) -> np.ndarray:
+        return spread(sums.weighted, OFFSET_REACH) / spread(sums.weight, OFFSET_REACH)
+
+    def in_cells(blocks: np.ndarray) -> np.ndarray:
+        return enlarge(blocks, block, cells.shape)
+
+    usual = mean(pool(seen, floor, block, 0.0, FIRST_LOOK * scene.contrast + 5 * noise))
+    usual += 0.3 * noise
+    rounded = blur(floor, ROUNDING * scene.width, scene.cell_size)
+    elementwise(_keep_steps, floor, rounded, (steps := dilation(floor)), in_cells(usual), STEP)
+    plain = pool(seen, floor, block, 0.0, SECOND_LOOK * usual)
+    offset = mean(plain)
+
+    # Objects only add, so what falls short of the background is clutter. For normal clutter,
+    # the mean shortfall is 0.4 deviations.
+    shortfall = pool(seen, floor, block, offset, 1.0).shortfall
+    clutter = spread(shortfall, CLUTTER_REACH) / spread(plain.weight, CLUTTER_REACH) / 0.4
+    # White noise cannot pass for a whole object, as texture can, so most of it is taken out.
+    clutter = np.maximum(clutter - 0.6 * noise, 0.4 * noise)
+    elementwise(_assemble, cells, light, floor, in_cells(offset), steps)
+    return Background(light, cells, in_cells(clutter))
+
+
+def _fill(cells: np.ndarray, known: np.ndarray, size: tuple[float, ...]) -> np.ndarray:
+    """Continue the image into ignored cells, so that their rim is no edge."""
+    if not known.any():
+        return np.zeros_like(cells)
+    from scipy.ndimage import distance_transform_edt
+
+    return cells[tuple(distance_transform_edt(~known, size, False, True))]
+
+
+def _light(cells: np.ndarray, scene: Scene) -> np.ndarray:
+    """The smooth surface with the image's slopes, edges aside (a Poisson equation).
+
+    Without it, an opening loses every object that its ramp outgrows.
+    """
+    from scipy.fft import dctn, idctn
+
+    block = cell_factors(scene.block_size, scene.cell_size)
+    contrast = max(scene.contrast, 3 * scene.noise_in(scene.cell))
+    sources, stiffness = np.zeros((), np.float32), np.zeros((), np.float32)
+    for axis, size in enumerate(scene.cell_size):
+        edge = EDGE_SLOPE * contrast * size / scene.width
+        slope: np.ndarray | float = 0.0
+        for _ in range(2):  # the second look is centred on the first, for steep ramps
+            sums = pool(cells, cells, block, slope, edge, axis)
+            slope = sums.weighted / (sums.weight + np.float32(1e-30))
+        slopes = np.moveaxis(slope, axis, 0)
+        if len(slopes) > 1 and cells.shape[axis] % block[axis] == 1:
+            slopes[-1] = slopes[-2]  # a block one cell deep has no slope of its own
+        # A ring of blocks around the image carries the slope across its border.
+        slopes = np.moveaxis(np.pad(slope, 1, "edge"), axis, 0)
+        rises = (slopes[1:] + slopes[:-1]) * np.float32(block[axis] / 2)
+        sources = sources + np.moveaxis(np.diff(rises, 1, 0, np.float32(0), np.float32(0)), 0, axis)
+        waves = np.arange(len(slopes), dtype=np.float32) * np.float32(math.pi / len(slopes))
+        stiffness = stiffness[..., None] - 4 * np.sin(waves / 2) ** 2
+    stiffness.flat[0] = np.inf
+    surface = idctn(dctn(sources) / stiffness)
+    ringed = tuple(size + step for size, step in zip(cells.shape, block, strict=True))
+    return enlarge(surface, block, ringed)[tuple(slice(step, None) for step in block)].copy()
+
+
+@kernel
+def _keep_steps(
+    floor: np.ndarray, rounded: np.ndarray, highest: np.ndarray, usual: np.ndarray, step: np.float32
+) -> None:
+    """Round `floor` off as far as its steps allow; `highest` becomes the height of those steps."""
+    for at in range(floor.size):
+        limit = step * usual[at]
+        floor[at] += min(max(rounded[at] - floor[at], -limit), limit)
+        highest[at] = max(highest[at] - floor[at] - limit, np.float32(0))
+
+
+@kernel
+def _assemble(
+    cells: np.ndarray, light: np.ndarray, floor: np.ndarray, offset: np.ndarray, steps: np.ndarray
+) -> None:
+    """`cells` becomes the excess, and `light` the background."""
+    for at in range(cells.size):
+        cells[at] -= floor[at] + offset[at]
+        # A step may lie anywhere within its cells, so they take its upper level.
+        light[at] += floor[at] + offset[at] + steps[at]
