@@ -166,6 +166,7 @@ def test_hovering_previews_without_writing(clicking):
 
 def test_the_brush_keeps_the_mouse(clicking):
     clicking.click(CENTRES[0])
+    wait_until(lambda: clicking.layer._overlays["polygon"].visible)
     clicking.layer.mode = "paint"
     clicking.click(CENTRES[1])
     assert count(clicking.labels) == 1

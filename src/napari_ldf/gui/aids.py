@@ -7,6 +7,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from napari_ldf.gui.coordinates import align
+from napari_ldf.gui.workarounds import add_in_stages
 
 # For each aid, the image that it lies over and the pixel at which it starts.
 _AIDS: WeakKeyDictionary[Layer, tuple[ref, np.ndarray | None]] = WeakKeyDictionary()
@@ -27,7 +28,7 @@ def add_aid(
     """Add an aid without taking the selection, and with it the user's tool."""
     lay_over(aid, image, corner)
     selected = list(viewer.layers.selection)
-    viewer.add_layer(aid)
+    add_in_stages(viewer, aid)
     viewer.layers.selection = selected
 
 

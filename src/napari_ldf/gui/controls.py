@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, QSignalBlocker, Qt
+from qtpy.QtCore import QEvent, QObject, QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
     QFormLayout,
@@ -33,6 +33,15 @@ def button(text: str, tip: str, pressed: Callable[[], Any] | None = None) -> QPu
     if pressed is not None:
         made.clicked.connect(lambda: pressed())
     return made
+
+
+def delayed(parent: QObject, milliseconds: int, action: Callable[[], Any]) -> QTimer:
+    """A timer that acts once, some time after it was last started."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(action)
+    return timer
 
 
 def allow(control: QWidget, obstacle: str | None) -> None:

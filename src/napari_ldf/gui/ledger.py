@@ -17,6 +17,7 @@ from napari_ldf.api.steps import Step
 from napari_ldf.gui.coordinates import align, placement
 from napari_ldf.gui.source import Source, finest
 from napari_ldf.gui.storing import store
+from napari_ldf.gui.workarounds import add_in_stages
 from napari_ldf.gui.worker import Steps
 from napari_ldf.image import Array
 
@@ -153,6 +154,8 @@ class Ledger:
 
     def kept(self, box: Box) -> np.ndarray | None:
         """What a run must leave alone, filled in over `box` only; None if there is nothing."""
+        if self.layer is None:
+            return None
         labels, written = self.labels[box], self.written[box]
         edited = labels != written
         inside = edited | self.clicked[box]
@@ -175,9 +178,18 @@ class Ledger:
         if change.kept is not None:
             where |= change.kept & ~self.painted(box) & (values != 0)
             arrays.append(self.clicked)
-        return Edit(values, highest, Patch(box, where, [array[box].copy() for array in arrays]))
+        if self.layer is not None:
+            return Edit(values, highest, Patch(box, where, [array[box].copy() for array in arrays]))
+        # Nobody sees these labels yet, so even the writing can be done here.
+        zeros = [np.zeros(where.shape, array.dtype) for array in arrays]
+        self._write(edit := Edit(values, highest, Patch(box, where, zeros)))
+        return edit
 
     def write(self, edit: Edit) -> None:
+        if self.layer is not None:
+            self._write(edit)
+
+    def _write(self, edit: Edit) -> None:
         if self._highest is not None:
             self._highest = max(self._highest, edit.highest)
         self._make_room(edit.highest)
@@ -234,7 +246,7 @@ class Ledger:
             self.layer = Labels(
                 data, name=name, opacity=0.5, multiscale=multiscale, **placement(image)
             )
-            viewer.add_layer(self.layer)
+            add_in_stages(viewer, self.layer)
         else:
             if image in viewer.layers:
                 align(self.layer, image)

@@ -7,13 +7,14 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points, Shapes
 from napari.utils import CyclicLabelColormap
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 from napari_ldf.gui.aids import add_aid, is_aid, lay_over, remove_aid
+from napari_ldf.gui.controls import delayed
 from napari_ldf.gui.coordinates import screen_pixel
-from napari_ldf.gui.opengl import guard_layer_removal
 from napari_ldf.gui.pictures import Picture
 from napari_ldf.gui.source import Source
+from napari_ldf.gui.workarounds import guard_layer_removal
 
 OUTLINE, PREVIEW = "#ffd60a", "#35e0ff"
 # In pixels of the screen. Thinner lines break into dots, and closer points hide the line.
@@ -35,10 +36,7 @@ class LiveView(QObject):
         self.points: Points | None = None
         self._covered: Layer | None = None
         guard_layer_removal(viewer)
-        self.zoomed = QTimer(self)
-        self.zoomed.setSingleShot(True)
-        self.zoomed.setInterval(200)
-        self.zoomed.timeout.connect(self._fit_lines)
+        self.zoomed = delayed(self, 200, self._fit_lines)
 
     def forget(self, layer: Layer) -> None:
         """Note that a layer has left the viewer."""

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
+
+from napari_ldf.gui.controls import delayed
 
 # A press that moves further than this, in pixels of the screen, is a drag.
 _SLACK = 4
@@ -46,10 +48,7 @@ class Pointer(QObject):
         self.listening = False
         self._double_clicks: list[Any] = []
         self._place: Place | None = None
-        self._rest = QTimer(self)
-        self._rest.setSingleShot(True)
-        self._rest.setInterval(_REST_MS)
-        self._rest.timeout.connect(lambda: self.rested.emit(self._place))
+        self._rest = delayed(self, _REST_MS, lambda: self.rested.emit(self._place))
 
     def listen(self, listening: bool) -> None:
         if listening == self.listening:

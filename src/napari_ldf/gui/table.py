@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QAbstractItemView, QTableView, QWidget
 
 from napari_ldf.gui.context import Context
-from napari_ldf.gui.controls import column, plain_label
+from napari_ldf.gui.controls import column, delayed, plain_label
 from napari_ldf.gui.coordinates import look_at, sight_of
 from napari_ldf.gui.ledger import HUGE, Ledger
 from napari_ldf.gui.pictures import outline_of
@@ -85,10 +85,7 @@ class Table(QWidget):
         column(self.caption, self.view, holder=self)
         self._ledger: Ledger | None = None
         self._following = False
-        self._stale = QTimer(self)
-        self._stale.setSingleShot(True)
-        self._stale.setInterval(150)
-        self._stale.timeout.connect(self._keep_up)
+        self._stale = delayed(self, 150, self._keep_up)
         context.history.edited.connect(self._stale.start)
         context.target.changed.connect(self._stale.start)
 

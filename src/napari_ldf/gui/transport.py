@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QProgressBar, QWidget
 
 from napari_ldf.gui import warmup
 from napari_ldf.gui.context import Context
-from napari_ldf.gui.controls import Choice, allow, button, column, plain_label, row
+from napari_ldf.gui.controls import Choice, allow, button, column, delayed, plain_label, row
 from napari_ldf.gui.worker import Job, Worker
 
 _SPEEDS = [("slow motion", 8.0), ("normal speed", 1.5), ("full speed", 0.0)]
@@ -39,6 +39,8 @@ class Transport(QWidget):
         column(buttons, self.progress, self.status, holder=self)
 
         self._spoken = False
+        # Moving the bar repaints the window there and then, so it is emptied a moment later.
+        self._rest = delayed(self, 100, self._empty_bar)
         context.said.connect(self._say)
         context.worker.progressed.connect(self._progressed)
         context.worker.changed.connect(self.refresh)
@@ -56,12 +58,15 @@ class Transport(QWidget):
         allow(self.step, self.context.lacks_image())
         if worker.job and worker.job.paused and worker.waiting:
             self._say("Paused. What you asked for will be done after Resume.")
-        if not worker.busy:
-            self.progress.setRange(0, 0 if self.compiler.busy else 100)
-            self.progress.setValue(0)
+        self._rest.start()
         if not self._spoken and not worker.busy:
             waiting = warmup.STAGE if self.compiler.busy else None
             self.status.setText(waiting or self.context.lacks_image() or _READY)
+
+    def _empty_bar(self) -> None:
+        if not self.context.worker.busy:
+            self.progress.setRange(0, 0 if self.compiler.busy else 100)
+            self.progress.setValue(0)
 
     def _say(self, text: str) -> None:
         self._spoken = True

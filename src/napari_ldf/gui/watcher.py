@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from napari.layers import Image, Labels, Layer
-from qtpy.QtCore import QTimer
 
 from napari_ldf.gui.aids import drop_orphans, follow, is_aid
 from napari_ldf.gui.clicking import ClickPanel
 from napari_ldf.gui.context import Context
+from napari_ldf.gui.controls import delayed
 from napari_ldf.gui.coordinates import PLACEMENT
 from napari_ldf.gui.keys import Keys
 from napari_ldf.gui.runs import Runs
@@ -26,9 +26,7 @@ class Watcher:
         self._undo_keys, self._viewer_keys = undo, {**undo, **others}
         self._keys = Keys()
         self._attached = False
-        self._orphaned = QTimer(context)
-        self._orphaned.setSingleShot(True)
-        self._orphaned.timeout.connect(lambda: drop_orphans(context.viewer))
+        self._orphaned = delayed(context, 0, lambda: drop_orphans(context.viewer))
         context.history.edited.connect(context.live.clear_outlines)
         context.target.changed.connect(self._target_changed)
 

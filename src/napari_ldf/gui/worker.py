@@ -16,6 +16,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 THREAD_NAME = "napari-ldf-job"
 _POLL_MS = 5
+_REPORT_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,7 @@ class Worker(QObject):
         self.waiting: deque[Job] = deque()
         self._thread: _Thread | None = None
         self._reported: Update | None = None
+        self._reported_at = 0.0
         self._timer = QTimer(self)
         self._timer.setInterval(_POLL_MS)
         self._timer.timeout.connect(self._poll)
@@ -249,8 +251,13 @@ class Worker(QObject):
             if (seconds := 0.0 if job.hurried else job.seconds()) != thread.seconds:
                 thread.seconds = seconds
                 thread.nudge()
-            if (update := thread.update) is not None and update is not self._reported:
-                self._reported = update
+            # Each report repaints the window, which a quick job should not have to wait for.
+            due = (
+                job.paused
+                or time.monotonic() > max(job.started, self._reported_at) + _REPORT_SECONDS
+            )
+            if due and (update := thread.update) is not None and update is not self._reported:
+                self._reported, self._reported_at = update, time.monotonic()
                 self.progressed.emit(update.stage, update.progress)
             if thread.mailbox:
                 start = time.monotonic()
