@@ -80,6 +80,22 @@ def test_a_packed_sheet_is_not_one_clump():
     assert split_region(region, object_width=20).max() == 100
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_holes_in_one_object_are_not_necks(seed):
+    pits = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(100, 100)), 3) > 0.08
+    region = ellipsoid((100, 100), 50, (42, 32)) & ~(pits & ellipsoid((100, 100), 50, (38, 28)))
+    assert split_region(region, object_width=45).max() == measure.label(region).max()
+
+
+@pytest.mark.parametrize("count", [3, 4, 5])
+@pytest.mark.parametrize("width", [18, 24, 30])
+def test_a_gap_between_several_objects_is_not_a_hole_in_one(count, width):
+    angles = np.arange(count) * 2 * np.pi / count + 0.3
+    centres = 45 + 14.5 / np.sin(np.pi / count) * np.column_stack([np.sin(angles), np.cos(angles)])
+    region = np.any([ellipsoid((90, 90), centre, 15) for centre in centres], axis=0)
+    assert split_region(region, object_width=width).max() == count
+
+
 def test_objects_cut_by_the_border_part():
     region = ellipsoid((40, 70), (2, 20), 15) | ellipsoid((40, 70), (4, 46), 15)
     assert split_region(region, object_width=30).max() == 2

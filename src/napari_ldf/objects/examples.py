@@ -63,7 +63,7 @@ class Examples:
 
 
 def _change(old: np.ndarray, new: np.ndarray) -> float:
-    return np.count_nonzero(old != new) / max(np.count_nonzero(old | new), 1)
+    return int(np.count_nonzero(old != new)) / max(int(np.count_nonzero(old | new)), 1)
 
 
 def gather_examples(
@@ -75,7 +75,9 @@ def gather_examples(
 
     sizes = np.array(relative_spacing(spacing, labels.ndim))
     pieces = measure.label(labels)
-    insides, rings, width = [], [], 0.0
+    insides: list[np.ndarray] = []
+    rings: list[np.ndarray] = []
+    width = 0.0
     for name, box in boxes(pieces):
         # Padding an axis of length one would make every object one pixel thick.
         rim = [(int(length > 1),) * 2 for length in labels.shape]
@@ -90,6 +92,8 @@ def gather_examples(
         ring = (ndimage.distance_transform_edt(~inside, sizes) <= reach) & (pieces[box] == 0)
         corner = [side.start for side in box]
         for indices, region in ((insides, inside), (rings, ring)):
-            indices.append(np.ravel_multi_index((np.argwhere(region) + corner).T, labels.shape))
+            indices.append(
+                np.ravel_multi_index(tuple((np.argwhere(region) + corner).T), labels.shape)
+            )
         width = max(width, 2 * float(radius))
     return Examples(insides, rings, width, complete)

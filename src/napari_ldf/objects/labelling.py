@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_ldf.objects.runs import Runs, at_border, connect, paint
+from napari_ldf.objects.runs import Runs, at_border, connect, fill_holes, paint
 from napari_ldf.objects.split import split_runs
 from napari_ldf.settings import Settings
 
@@ -34,9 +34,3 @@ def find_objects(
     if settings.drop_border:
         runs = runs.only(~at_border(runs, shape))
     return paint(runs, shape)
-
-
-def fill_holes(region: np.ndarray) -> np.ndarray:
-    """A boolean region together with the background that it encloses."""
-    gaps, _ = connect(~region, diagonal=False)
-    return paint(gaps.only(at_border(gaps, region.shape)), region.shape)[0] == 0

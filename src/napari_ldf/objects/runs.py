@@ -63,6 +63,12 @@ def at_border(runs: Runs, shape: tuple[int, ...]) -> np.ndarray:
     return runs.total(touches) > 0
 
 
+def fill_holes(region: np.ndarray) -> np.ndarray:
+    """A boolean region together with the background that it encloses."""
+    gaps, _ = connect(~region, diagonal=False)
+    return paint(gaps.only(at_border(gaps, region.shape)), region.shape)[0] == 0
+
+
 @kernel
 def _count(rows: np.ndarray, counts: np.ndarray) -> None:
     for y in range(len(rows)):

@@ -15,13 +15,13 @@ from napari_ldf.image import relative_spacing
 from napari_ldf.kernels import kernel
 from napari_ldf.objects.basins import Basins, find_basins
 from napari_ldf.objects.ellipsoids import misfit, moments_of
-from napari_ldf.objects.runs import Runs, connect, paint, root
+from napari_ldf.objects.runs import Runs, connect, fill_holes, paint, root
 
 # The misfit that pixel stairs and noise give a true ellipse: less than this is no evidence.
 _NOISE = 0.01
-# The evidence that any cut needs, and what it needs more for each time that the smaller piece's
-# radius goes into the object width: a crumb is seldom an object.
-_DOUBT = 0.1
+# The evidence that a cut needs for each time that the thinner piece's radius goes into the object
+# width: a crumb is seldom an object. Below a radius of `_CRUMB` widths, a piece may be one.
+_DOUBT, _CRUMB = 0.15, 0.3
 # A join at least this share as thick as the thinner piece is hardly a neck.
 _NECK = 0.85
 # Pixel stairs alone make an even tube's radius vary by this many pixels.
@@ -30,6 +30,8 @@ _STAIRS = 0.2
 _ROUND = 2.5
 # The misfit of a poor but single object.
 _POOR = 0.08
+# Beyond this many object widths, a round region with holes is a colony rather than one object.
+_WIDEST = 2.5
 # Each round joins the pairs whose evidence for a cut lies below its bar.
 _BARS = (-1.5, -1.0, -0.75, -0.5, -0.35, -0.2, -0.1, 0.0, 0.0, 0.0)
 
@@ -59,21 +61,41 @@ def split_runs(
     unit = min(finest[axis] for axis in axes)
     sizes = tuple(finest[axis] / unit for axis in axes)
     shape = tuple(shape[axis] for axis in axes)
+    width = (object_width or 0.0) / unit
+    # The pixels in a ball of radius 1.
+    ball = (np.pi if len(shape) == 2 else 4 / 3 * np.pi) / prod(sizes)
+
     basins = find_basins(runs, shape, sizes)
-    owner = _join(basins, moments_of(basins.runs, shape), sizes, (object_width or 0.0) / unit)
-    return basins.runs._replace(region=owner[basins.runs.region] + 1)
+    pieces = basins.runs
+    owner = _join(basins, moments_of(pieces, shape), len(shape), ball, width)
+    region = _region_at(runs, pieces.start)
+    whole = _is_pitted(runs, shape, ball * (_WIDEST * width / 2) ** len(shape))[region]
+    return pieces._replace(region=np.where(whole, len(owner) + region, owner[pieces.region] + 1))
 
 
-def _join(
-    basins: Basins, moments: np.ndarray, spacing: tuple[float, ...], width: float
-) -> np.ndarray:
+def _region_at(runs: Runs, pixels: np.ndarray) -> np.ndarray:
+    return runs.region[np.searchsorted(runs.start, pixels, side="right") - 1]
+
+
+def _is_pitted(runs: Runs, shape: tuple[int, ...], largest: float) -> np.ndarray:
+    """Whether each region is one ellipse but for its holes, whose necks are only texture."""
+    filled, _ = connect(fill_holes(paint(runs, shape)[0] > 0))
+    moments = moments_of(filled, shape)
+    hull = np.zeros(runs.region.max() + 1, int)
+    hull[runs.region] = _region_at(filled, runs.start)
+    size = moments[hull, 0]
+    pitted = (runs.total(runs.stop - runs.start) < size) & (size < largest)
+    pitted[pitted] = [misfit(moments[name], len(shape)) < _POOR / 2 for name in hull[pitted]]
+    return pitted
+
+
+def _join(basins: Basins, moments: np.ndarray, ndim: int, ball: float, width: float) -> np.ndarray:
     """The basin that stands for each basin's object.
 
     A few sorted rounds stand in for a priority queue, which takes quadratic time on a network.
     """
     owner = np.arange(len(moments))
-    ball = (np.pi if len(spacing) == 2 else 4 / 3 * np.pi) / prod(spacing)
-    pieces = (owner, moments, basins.peak.astype(float), len(spacing), ball, width)
+    pieces = (owner, moments, basins.peak.astype(float), ndim, ball, width)
     pairs, saddle = basins.pairs, basins.saddle
     for bar in _BARS:
         evidence = _sweep(pairs, saddle, -np.inf, *pieces)
@@ -123,10 +145,10 @@ def _sweep(
         apart = share * misfit(moments[small], ndim) + (1 - share) * misfit(moments[large], ndim)
         # A shapeless clump looks no worse with one more object, and so would swallow them all.
         is_round = _slenderness(moments[small, 0], radius[small], ndim, ball) < _ROUND
-        if is_round and neck < _NECK and radius[small] > width / 5:
+        if is_round and neck < _NECK and radius[small] > _CRUMB * width:
             apart = min(apart, _POOR)
         cut = np.log((misfit(union, ndim) + _NOISE) / (apart + _NOISE))
-        cut -= _DOUBT * (1 + width / thin)
+        cut -= _DOUBT * max(width, thick) / thin
         # A bent tube is a poor ellipse too, but it has no neck.
         tube = max(_slenderness(union[0], thick, ndim, ball) / _ROUND, 1.0)
         cut -= 3 * np.log(tube) * max(neck - _NECK, 0.0) / (1 - _NECK)
