@@ -4,11 +4,13 @@ They are the click's components at a ladder of thresholds, holes filled, and the
 when these are cut at necks or along dim seams.
 """
 
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_ldf.kernels import kernel
+from napari_ldf.levelset.grids import blur
 from napari_ldf.snake.regions import FREE, LEVELS, OUTSIDE, RIM, depth, descending, flood, hill
 from napari_ldf.snake.window import REACH, Window
 
@@ -19,6 +21,7 @@ NECKS = {"neck": 0.7, "slight neck": 0.92}
 STAIRS = 0.6
 # The same ratio for hills of brightness.
 _SEAM = 0.8
+K = dict(cs=2.0, cn=0.47)
 
 
 class Candidate(NamedTuple):
@@ -51,6 +54,11 @@ class Candidate(NamedTuple):
     @property
     def contrast(self) -> float:
         return max(self.mean - self.outer, 1e-6)
+
+    @property
+    def click_height(self) -> float:
+        """The grey value at the click: 0 for that of the surroundings, 1 for the mean."""
+        return (self.sign * self.window.click - self.outer) / self.contrast
 
     @property
     def size(self) -> float:
@@ -96,11 +104,41 @@ def pieces(whole: Candidate) -> list[Candidate]:
     above = np.maximum(values - np.float32(threshold - 0.3 * (whole.mean - threshold)), 0)
     cuts = [(cut, inside, ratio, STAIRS) for cut, ratio in NECKS.items()]
     found = [whole]
-    for cut, height, ratio, slack in *cuts, ("seam", above, _SEAM, 2 * window.noise):
-        part = hill(cells, height, window.around, values.size // 2, ratio, slack)
+    cuts.append(("seam", above, _SEAM, 2 * window.noise))
+    seed = values.size // 2
+    parts = [
+        (cut, hill(cells, height, window.around, window.nearness, seed, ratio, slack))
+        for cut, height, ratio, slack in cuts
+    ]
+    if window.ndim == 2:
+        parts += [("chord", part) for part in _between_notches(window, cells, inside)]
+    for cut, part in parts:
         if part.size >= _SMALLEST and all(abs(part.size / c.cells.size - 1) > 0.07 for c in found):
             found.append(_candidate(window, sign, part, threshold, cut))
     return found[1:]
+
+
+def _between_notches(window: Window, cells: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
+    """The click's side of each chord between two of the outline's three sharpest notches.
+
+    Objects that lie side by side have no neck, only a notch at each end of their contact.
+    """
+    mask = (inside > 0).reshape(window.values.shape)
+    crowding = blur(mask, K["cs"], (1, 1)).ravel()
+    outside = np.flatnonzero((crowding > K["cn"]) & (inside == 0) & (window.state.ravel() == FREE))
+    width = window.strides[0]
+    places, notches = np.transpose(np.divmod(outside[np.argsort(-crowding[outside])], width)), []
+    while len(places) and len(notches) < 3:
+        notches.append(places[0])
+        places = places[np.abs(places - places[0]).max(axis=1) > 5]
+    (y, x), seed, parts = np.divmod(cells, width), inside.size // 2, []
+    for (y0, x0), (y1, x1) in combinations(notches, 2):
+        side = (y - y0) * (x1 - x0) - (x - x0) * (y1 - y0)
+        # The click is the first cell of its component.
+        half = cells[side * side[0] > 0]
+        if half.size:
+            parts.append(hill(half, inside, window.around, window.nearness, seed, 0.0, 0.0))
+    return parts
 
 
 def _depths(window: Window, cells: np.ndarray) -> np.ndarray:

@@ -20,45 +20,53 @@ from napari_ldf.snake.window import REACH, look
 _SCALES = {2: (4, 64), 3: (4, 16)}
 # The misfit of a good ellipse, and of a poor one.
 _GOOD, _POOR = 0.02, 0.05
-K = dict(
-    e25=0.7,
-    nb=0.5,
-    f=-0.35,
-    isd=-0.35,
-    cseed=1.0,
-    depth=0.25,
-    iscut=-1.2,
-    ell=0.4,
-    opn=0.2,
-    prev=0.5,
-    s0=2.2,
-    s1=14,
-    gr=4,
-    nl=0.5,
-    od=14,
-    oa=3,
-    ofr=0.42,
-    pv=0.88,
-    pm=0.01,
-    m3=3,
-    lift=0.28,
-    c=0.35,
-    c2=0.3,
-    a=0.8,
-    rmin=2.8,
-    q=0.3,
-    pe=0.3,
-    an=1.45,
-    far=2.7,
-    ext=0.33,
-    dw=0.8,
-    pa=4,
-    skip=0.012,
-    m1=0.02,
-    m2=0.05,
-    ml=0.012,
-    ce=0.3,
-)
+K = {
+    "ms": 0.03,
+    "cl": 0.5,
+    "ch": 1.25,
+    "sharp": 0.28,
+    "m0": 0.05,
+    "mc": 0.02,
+    "cm": 0.3,
+    "mw": 0.012,
+    "pk": 1.0,
+    "e25": 0.5,
+    "nb": 0.5,
+    "f": -0.35,
+    "isd": -0.35,
+    "cseed": 1.0,
+    "depth": 0.25,
+    "ell": 0.4,
+    "opn": 0.2,
+    "prev": 0.5,
+    "s0": 2.2,
+    "s1": 14,
+    "gr": 4,
+    "nl": 0.3,
+    "od": 14,
+    "oa": 2,
+    "ofr": 0.42,
+    "pv": 0.88,
+    "pm": 0.01,
+    "m3": 5,
+    "lift": 0.25,
+    "c": 0.25,
+    "c2": 0.2,
+    "a": 0.8,
+    "rmin": 2.8,
+    "q": 0.1,
+    "pe": 0.3,
+    "an": 1.45,
+    "far": 2.7,
+    "ext": 0.33,
+    "dw": 1.3,
+    "pa": 4,
+    "skip": 0.012,
+    "m1": 0.035,
+    "m2": 0.035,
+    "ml": 0.012,
+    "ce": 0.1,
+}
 
 
 class Choice(NamedTuple):
@@ -73,11 +81,12 @@ def search(
     """The components of both polarities, in windows that grow until they outgrow the object."""
     found: list[Candidate] = []
     merits: list[tuple[float, int, int]] = []
+    window = None
     least, most = _SCALES[len(point)]
     farthest = (np.maximum(point, prompt.shape - point - 1) * prompt.sizes).max()
     for scale in (1 << power for power in range(most.bit_length())):
         yield Frame("Looking around the click", 0.0)
-        if window := look(prompt, point, scale):
+        if window := look(prompt, point, scale, window):
             new = components(window, 1) + components(window, -1)
             found += new
             merits += [(_merit(c, prompt.start), scale, c.sign) for c in new if _stands_out(c)]
@@ -111,12 +120,18 @@ def best(found: list[Candidate], start: Patch | None, split: bool) -> Choice | N
         parts = [c for c in parts if _match(c, start) > _match(winner, start)]
     if not parts:
         return _choice(winner)
-    return Choice(max(parts, key=lambda c: _merit(c, start) - K["pe"] * c.roughness / _POOR), True)
+    return Choice(
+        max(parts, key=lambda c: K["pk"] * _merit(c, start) - K["pe"] * c.roughness / _POOR), True
+    )
 
 
-def ranked(found: list[Candidate], start: Patch | None, split: bool) -> list[Choice]:
+def ranked(
+    found: list[Candidate], start: Patch | None, split: bool, without: np.ndarray | None
+) -> list[Choice]:
     """Every region that might be meant, best first, leaving out those of nearly the same size."""
     found = [c for c in found + (_pieces(found) if split else []) if _is_possible(c)]
+    if without is not None:
+        found = [c for c in found if c.window.cell_at(without) not in c.cells]
     kept: list[Candidate] = []
     for c in sorted(found, key=lambda c: -_merit(c, start)):
         if all(abs(math.log(c.size / other.size)) > 0.25 for other in kept):
@@ -176,14 +191,15 @@ def _stands_out(c: Candidate) -> bool:
 
 def _merit(c: Candidate, start: Patch | None) -> float:
     """The log of the outline's significance, edge times root length, and what else speaks for it."""
-    values = c.window.signed[c.sign]
     weak = max(c.weak_edge / c.edge, 0.03)
-    click = (values[values.size // 2] - c.outer) / c.contrast
     merit = math.log(_edge(c)) + K["e25"] * math.log(weak) + K["nb"] * math.log(_length(c))
     # Coarse windows blur neighbours together, and gather more of a soft edge in one cell.
     merit += K["f"] * math.log(c.window.scale)
     merit += K["isd"] * math.log(c.spread / c.contrast + 0.1)
-    merit += K["cseed"] * min(max(click, 0), 1) + K["depth"] * c.click_depth / c.radius
+    merit += (
+        K["cseed"] * min(max(c.click_height, K["cl"]), K["ch"])
+        + K["depth"] * c.click_depth / c.radius
+    )
     merit += K["prev"] * min(max(_prominence(c), 0), 1)
     merit += K["opn"] if c.rim else K["ell"] * math.exp(-c.roughness / _POOR)
     return merit if start is None else merit + 3 * math.log(_match(c, start) + 0.01)
@@ -203,13 +219,22 @@ def _is_own_object(part: Candidate, whole: Candidate) -> bool:
         return False
     # Lobes that lie in a common body, as a nucleus's do in their cell, seldom are objects.
     lift = (whole.outer - (whole.sign * whole.window.quartiles).min()) / whole.contrast
-    allowed = K["ml"] if lift > K["lift"] else K["m2"] if part.cut in ("", "neck") else K["m1"]
-    lumpiness = whole.misfit + K["dw"] * (whole.roughness - whole.misfit) + 0.1 * bool(whole.rim)
+    nested = lift > K["lift"] and whole.edge > K["sharp"] * whole.contrast
+    allowed = (
+        K["ml"]
+        if nested
+        else {"": K["m0"], "neck": K["m2"], "seam": K["ms"], "chord": K["mc"]}.get(
+            part.cut, K["m1"]
+        )
+    )
+    lumpiness = (
+        whole.misfit + K["dw"] * (whole.roughness - whole.misfit) + 0.1 * bool(whole.rim) - K["mw"]
+    )
     if not (
         part.roughness < min(allowed * (K["m3"] if window.ndim == 3 else 1), lumpiness)
         and part.slenderness < K["pa"]
         and part.radius > max(K["rmin"], K["c"] * whole.radius * whole.window.scale / window.scale)
-        and _edge(part) > K["c2"] * _edge(whole)
+        and _edge(part) > K["c2"] * _edge(whole) * min(max(whole.click_height, K["cm"]), 1)
         and part.weak_edge > K["q"] * part.edge
     ):
         return False

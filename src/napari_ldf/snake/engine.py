@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
-from napari_ldf.objects.labelling import fill_holes
 from napari_ldf.result import Frame, Result, finish
 from napari_ldf.snake import choose, paper
 from napari_ldf.snake.candidates import Candidate
@@ -18,7 +17,7 @@ from napari_ldf.snake.ending import last_frame
 from napari_ldf.snake.evidence import Evidence, gather
 from napari_ldf.snake.polygon import circle, outline_of
 from napari_ldf.snake.prompt import Patch, Prompt, box_of
-from napari_ldf.snake.regions import pieces_of
+from napari_ldf.snake.regions import filled, pieces_of
 from napari_ldf.snake.start import seeds_in
 from napari_ldf.snake.window import read_taken
 
@@ -71,8 +70,9 @@ def _objects(
     """The object and its runners-up, each with the settings that repeat it, and frames between."""
     sign = first.candidate.sign if first else _SIGNS[settings.polarity]
 
-    def ranked(side: int | None) -> list[choose.Choice]:
-        return choose.ranked([c for c in found if c.sign == side], prompt.start, settings.split)
+    def ranked(side: int | None, without: np.ndarray | None = None) -> list[choose.Choice]:
+        own = [c for c in found if c.sign == side]
+        return choose.ranked(own, prompt.start, settings.split, without)
 
     def find(point: np.ndarray) -> Generator[Frame, None, Evidence | None]:
         alone = replace(prompt, start=None)
@@ -81,7 +81,9 @@ def _objects(
         return choice and (yield from gather(alone, choice))
 
     evidence = first and (yield from gather(prompt, first))
-    evidence = yield from correct(prompt, evidence, partial(ranked, sign), find)
+    for point in prompt.include[1:]:
+        evidence = evidence or (yield from find(point))
+    evidence = evidence and (yield from correct(prompt, evidence, partial(ranked, sign), find))
     if evidence is None:
         return
     if sign is None:
@@ -93,7 +95,7 @@ def _objects(
     for side, used in (sign, settled), (-sign, settings):
         for choice in islice(ranked(side), _RUNNERS_UP):
             evidence = yield from gather(prompt, choice)
-            evidence = evidence and (yield from correct(prompt, evidence, list, find))
+            evidence = evidence and (yield from correct(prompt, evidence, lambda _: [], find))
             if evidence and all(evidence.region.overlap(other) < _SAME for other in seen):
                 yield evidence, used.replace(choice=len(seen))
                 seen.append(evidence.region)
@@ -102,18 +104,20 @@ def _objects(
 def _outline(prompt: Prompt, evidence: Evidence, settings: ClickSettings) -> Iterator[Frame]:
     """Run a snake through each piece of the object, from the point nearest to it."""
     region, origin = evidence.region.mask, evidence.region.origin
-    solid = fill_holes(region)
+    solid = filled(region)
     labels, pixels = pieces_of(solid), np.argwhere(solid) + origin
     held, converged, contour = np.zeros(solid.shape, bool), True, None
-    for index, point in enumerate(prompt.include):
-        seed = pixels[np.square(pixels - point).sum(axis=1).argmin()]
-        if index and held[*(seed - origin)]:
-            continue
+    distances = np.square(pixels[:, None] - prompt.include).sum(axis=2).min(axis=1)
+    while len(pixels):
+        seed = pixels[distances.argmin()]
         piece = labels == labels[*(seed - origin)]
+        elsewhere = ~piece[*(pixels - origin).T]
+        pixels, distances = pixels[elsewhere], distances[elsewhere]
         if solid.ndim == 3:
             reached, settled = yield from run_front(piece, origin, seed, prompt.sizes, settings)
         else:
-            start = outline_of(prompt.start) if prompt.start and not index else circle(seed, 1.0)
+            drawn = prompt.start if contour is None else None
+            start = outline_of(drawn) if drawn else circle(seed, 1.0)
             reached, settled, ring = yield from run_snake(piece, origin, start, settings)
             contour = ring if contour is None else contour
         held, converged = held | reached, converged and settled

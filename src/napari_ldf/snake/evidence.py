@@ -6,29 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_ldf.objects.labelling import fill_holes
 from napari_ldf.result import Frame
 from napari_ldf.snake.choose import Choice
 from napari_ldf.snake.gibbs import potential, relax
 from napari_ldf.snake.light import Lengths, Light, measure_light
 from napari_ldf.snake.prompt import Patch, Prompt, box_of
-from napari_ldf.snake.regions import RIM, depth_in, pieces_of
+from napari_ldf.snake.regions import RIM, depth_in, filled, pieces_of
 from napari_ldf.snake.window import read_taken, read_values, smooth
 
 # A thin object is followed no further than a box of this many pixels.
 _LARGEST_BOX = 4096**2
 K = dict(
-    w0=1.2,
-    p=1.0,
-    p3=4.0,
+    w0=1.25,
+    p=0.85,
+    p3=7.0,
     fmin=0.15,
-    gap=1.5,
+    gap=1.2,
     reach=1.5,
     r0=1.5,
-    ss=0.5,
+    ss=0.3,
     hole=40,
     gr=1.35,
-    fz=1,
+    fz=2,
     near=3,
 )
 
@@ -71,13 +70,12 @@ def gather(prompt: Prompt, choice: Choice) -> Generator[Frame, None, Evidence | 
         zone = away < 0.99 * reach
         if (rivals := window.enlarged(above & ~mine, box_of(low, high))).any():
             zone &= away <= depth_in(~rivals, ones, reach)
-        found = _weigh(prompt, chosen.sign, rough, lengths, zone)
+        found = _weigh(prompt, chosen.sign, rough, lengths, zone, rivals)
     if found is None:
         return None
     # The halo of an object passes for a candidate, but a click on it is a click on background.
     slack = np.full(window.ndim, int(K["near"]))
     around = found.region.within(window.point - slack, window.point + slack + 1)
-    holes = Patch(fill_holes(found.region.mask), found.region.origin)
     return found if around.mask.any() else None
 
 
@@ -113,7 +111,7 @@ def _follow(
 
 
 def _weigh(
-    prompt: Prompt, sign: int, rough: Patch, lengths: Lengths, zone: np.ndarray | None
+    prompt: Prompt, sign: int, rough: Patch, lengths: Lengths, zone: np.ndarray | None, rivals=None
 ) -> Evidence | None:
     """Label the pixels in the rough region's box. With a `zone`, the object stays within it."""
     box = box_of(rough.origin, rough.end)
@@ -121,7 +119,7 @@ def _weigh(
     # An axis is sampled about as finely as it is resolved, so blur is reckoned in pixels.
     ones = (1.0,) * values.ndim
     smoothed = smooth(values, 1.0, ones)
-    light = measure_light(smoothed, rough.mask, lengths, zone is not None)
+    light = measure_light(smoothed, rough.mask, lengths, rivals)
     if light is None:
         return None
     allowed = ~np.isnan(smoothed) & ~read_taken(prompt, box) & (True if zone is None else zone)
@@ -160,7 +158,7 @@ def _weigh(
 def _edge_width(share: np.ndarray, near: np.ndarray, solid: bool) -> float:
     """The blur of the object's edge, from the median gradient at half height."""
     high = share > 0.5
-    core = fill_holes(high & near) if solid else high & near
+    core = filled(high & near) if solid else high & near
     squares, edge = np.zeros_like(share), np.zeros(share.shape, bool)
     for axis in range(share.ndim):
         rows, tops, cores, sums, edges = (
@@ -176,7 +174,7 @@ def _edge_width(share: np.ndarray, near: np.ndarray, solid: bool) -> float:
 
 def _fill_texture(region: np.ndarray, share: np.ndarray, light: Light, lengths: Lengths) -> None:
     """Fill each hole, unless it shows the background and is too large to be texture."""
-    holes = fill_holes(region) & ~region
+    holes = filled(region) & ~region
     if holes.any():
         labels = pieces_of(holes)[holes]
         size, bare = np.bincount(labels), np.bincount(labels, share[holes] < 0.25)

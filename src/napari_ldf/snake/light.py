@@ -7,7 +7,7 @@ import numpy as np
 from napari_ldf.levelset.grids import blur, cell_factors, enlarge, reduce
 from napari_ldf.snake.regions import depth_in
 
-K = dict(sb=3.5, sf=2, inn=0.4, cl=0.45, op=1.5, fl=0.3, fn=7, mx=1, hf=0.5)
+K = dict(sb=3.5, sf=2, inn=0.4, cl=0.5, op=1.5, fl=0.3, fn=7, mx=1, hf=0.5)
 
 
 class Lengths(NamedTuple):
@@ -31,11 +31,11 @@ class Light(NamedTuple):
 
 
 def measure_light(
-    smoothed: np.ndarray, rough: np.ndarray, lengths: Lengths, compact: bool
+    smoothed: np.ndarray, rough: np.ndarray, lengths: Lengths, rivals: np.ndarray | None
 ) -> Light | None:
     """Measure inside and around a rough region, which is bright. None if it has no contrast."""
     sizes, scale, radius, gap = lengths
-    known = ~np.isnan(smoothed)
+    known, compact = ~np.isnan(smoothed), rivals is not None
     smoothed = np.where(known, smoothed, 0)
     deep = K["inn"] * radius if compact else gap
     inside = depth_in(rough, sizes, deep + 1)
@@ -44,10 +44,10 @@ def measure_light(
     near = away < 0.99
     if not inner.any() or not (known & ~rough).any():
         return None
-    if not compact:
-        # More of the object may lie outside the rough region, and must not count as background.
-        ridges = _ridges(smoothed, inner, known & ~rough, lengths)
-        away = np.maximum(depth_in(~(rough | ridges), sizes, gap) / np.float32(gap), away / 20)
+    # Neither neighbours nor further parts of the object may count as background.
+    others = _ridges(smoothed, inner, known & ~rough, lengths) if rivals is None else rivals
+    if others.any():
+        away = np.maximum(depth_in(~(rough | others), sizes, gap) / np.float32(gap), away / 20)
     # Where gaps are narrow, pixels on the slope must do.
     weights = around = np.square(np.square(away)) * known
     for sigma in (2, 2, 1):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_ldf.kernels import kernel
-from napari_ldf.objects.runs import connect, paint, root
+from napari_ldf.objects.runs import connect, fill_holes, paint, root
 
 # RIM is image beyond the window's reach; BLOCKED is a kept object, or no data.
 FREE, RIM, BLOCKED, OUTSIDE = range(4)
@@ -101,6 +101,7 @@ def hill(
     cells: np.ndarray,
     height: np.ndarray,
     around: np.ndarray,
+    nearness: np.ndarray,
     seed: int,
     ratio: float,
     slack: float,
@@ -108,6 +109,7 @@ def hill(
     """The part of a region that lies on the same hill of `height` as `seed`.
 
     Two hills are one if their saddle is above `ratio` of the lower peak, or within `slack` of it.
+    `around` are the neighbours' offsets, and `nearness` one over their distances.
     """
     heights = np.empty(cells.size, np.float32)
     for index, cell in enumerate(cells):
@@ -115,9 +117,11 @@ def hill(
     peak = np.full(height.size, -1, np.intp)
     for index in descending(heights):
         cell = top = cells[index]
-        for offset in around:
-            if peak[cell + offset] >= 0 and (top == cell or height[cell + offset] > height[top]):
-                top = cell + offset
+        steepest = -np.inf
+        for near, offset in enumerate(around):
+            slope = (height[cell + offset] - height[cell]) * nearness[near]
+            if peak[cell + offset] >= 0 and slope > steepest:
+                top, steepest = cell + offset, slope
         peak[cell] = mine = cell if top == cell else root(peak, top)
         for offset in around:
             if peak[cell + offset] < 0 or peak[cell + offset] == mine:
@@ -158,3 +162,8 @@ def depth_in(region: np.ndarray, sizes: Sequence[float], most: float) -> np.ndar
 def pieces_of(region: np.ndarray) -> np.ndarray:
     """Labels of a boolean region's pieces. Pixels that meet only at a corner are apart."""
     return paint(connect(region, diagonal=False)[0], region.shape)[0]
+
+
+def filled(region: np.ndarray) -> np.ndarray:
+    """A boolean region together with its holes."""
+    return paint(fill_holes(connect(region)[0], region.shape), region.shape)[0] > 0

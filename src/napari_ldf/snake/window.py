@@ -17,8 +17,8 @@ REACH = {2: 32, 3: 16}
 MARGIN = 3
 
 
-def read_values(prompt: Prompt, box: Box) -> tuple[np.ndarray, float]:
-    """A box as float32 from 0 to 1, NaN where not finite, and the grey range that this spans.
+def read_values(prompt: Prompt, box: Box) -> tuple[np.ndarray, float, float]:
+    """A box as float32 from 0 to 1, NaN where not finite, and the grey range's start and span.
 
     The range is that of neighbouring pairs, so a lone hot or dead pixel does not stretch it.
     """
@@ -30,8 +30,8 @@ def read_values(prompt: Prompt, box: Box) -> tuple[np.ndarray, float]:
         low = np.fmin.reduce(np.maximum(rows[1:], rows[:-1]), None, initial=low)
         high = np.fmax.reduce(np.minimum(rows[1:], rows[:-1]), None, initial=high)
     if not high > low:
-        return (values * 0).astype(np.float32), 0.0
-    return ((values.clip(low, high) - low) / (high - low)).astype(np.float32), high - low
+        return (values * 0).astype(np.float32), 0.0, 0.0
+    return ((values.clip(low, high) - low) / (high - low)).astype(np.float32), low, high - low
 
 
 def read_taken(prompt: Prompt, box: Box) -> np.ndarray | np.bool_:
@@ -65,6 +65,9 @@ class Window:
     """A cell's sides, in units of `scale`."""
     span: float
     """The grey values to one unit of `values`."""
+    grey: float
+    click: float
+    """What the finest window saw at the click, as a grey value and on the scale of `values`."""
     noise: float
     """The typical gradient, which is that of noise and texture where edges are few."""
     grain: float
@@ -94,6 +97,10 @@ class Window:
         return neighbours(self.ndim) @ self.strides
 
     @cached_property
+    def nearness(self) -> np.ndarray:
+        return nearness(self.sizes)
+
+    @cached_property
     def normals(self) -> np.ndarray:
         """What each neighbour outside a region adds to a cell's outward normal."""
         steps = neighbours(self.ndim)
@@ -108,6 +115,12 @@ class Window:
         """The pixel at the centre of each of these flat cells."""
         shape = np.array(self.values.shape)
         return (cells[:, None] // self.strides % shape - shape // 2) * self.factors + self.point
+
+    def cell_at(self, pixel: np.ndarray) -> int:
+        """The flat cell nearest to a pixel."""
+        shape = np.array(self.values.shape)
+        place = np.rint((pixel - self.point) / self.factors).astype(int) + shape // 2
+        return int(place.clip(0, shape - 1) @ self.strides)
 
     def enlarged(self, marked: np.ndarray, box: Box) -> np.ndarray:
         """Flat marks on the cells, as a mask of a box of pixels."""
@@ -127,8 +140,13 @@ def neighbours(ndim: int) -> np.ndarray:
     return np.array([step for step in product((-1, 0, 1), repeat=ndim) if any(step)])
 
 
-def look(prompt: Prompt, point: np.ndarray, scale: int) -> Window | None:
-    """The window at one scale, or None if it shows nothing."""
+def nearness(sizes: np.ndarray | tuple[float, ...]) -> np.ndarray:
+    """One over the distance to each neighbour."""
+    return 1 / np.linalg.norm(neighbours(len(sizes)) * sizes, axis=1)
+
+
+def look(prompt: Prompt, point: np.ndarray, scale: int, finer: Window | None) -> Window | None:
+    """The window at one scale, or None if it shows nothing. `finer` is the one before."""
     ndim = len(point)
     factors = np.array(cell_factors(scale, prompt.sizes))
     sizes = factors * prompt.sizes / scale
@@ -139,7 +157,7 @@ def look(prompt: Prompt, point: np.ndarray, scale: int) -> Window | None:
     before = np.minimum(half * samples, point // step)
     after = np.minimum(half * samples, (prompt.shape - point - 1) // step)
     first, last = point - before * step, point + after * step
-    values, span = read_values(prompt, box_of(first, last + 1, step))
+    values, low, span = read_values(prompt, box_of(first, last + 1, step))
     if not span:
         return None
     grain = _grain(values) / samples.max()
@@ -147,9 +165,11 @@ def look(prompt: Prompt, point: np.ndarray, scale: int) -> Window | None:
     values = values[box_of(before % samples, values.shape, samples)]
     first += before % samples * step
     blocked = np.isnan(values) | read_taken(prompt, box_of(first, last + 1, factors))
-    if blocked.all():
+    middle = tuple(before // samples)
+    if blocked[middle]:
         return None
-    values, noise = _level_light(values, sizes)
+    grey = finer.grey if finer else low + span * float(values[middle])
+    values, noise = _level_light(values, sizes, middle)
     known = np.sort(values[~blocked])
     quartiles = known[[known.size // 4, known.size // 2, -1 - known.size // 4]]
     values[np.isnan(values)] = quartiles[1]
@@ -164,7 +184,10 @@ def look(prompt: Prompt, point: np.ndarray, scale: int) -> Window | None:
     for axis in range(ndim):
         nearest = np.arange(state.shape[axis]) - start[axis]
         values = values.take(nearest, axis, mode="clip")
-    return Window(values, state, point, scale, factors, sizes, span, noise, grain, quartiles)
+    click = (grey - low) / span
+    return Window(
+        values, state, point, scale, factors, sizes, span, grey, click, noise, grain, quartiles
+    )
 
 
 def _grain(values: np.ndarray) -> float:
@@ -175,7 +198,9 @@ def _grain(values: np.ndarray) -> float:
     return float(mixed[known // 2]) / 1.35 / 5 if known else 0.0
 
 
-def _level_light(values: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, float]:
+def _level_light(
+    values: np.ndarray, sizes: np.ndarray, middle: tuple[int, ...]
+) -> tuple[np.ndarray, float]:
     """Remove the median slope, which few edges cannot sway. Also returns the typical gradient."""
     variance = 0.0
     for axis, length in enumerate(values.shape):
@@ -187,7 +212,7 @@ def _level_light(values: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, flo
             spread = (steps[-1 - steps.size // 3] - steps[steps.size // 3]) / 0.86
             # Rounding turns a clean slope into stairs, which are no more an edge than noise is.
             variance += (spread**2 + (slope / 2) ** 2) / sizes[axis] ** 2
-            ramp = slope * (np.arange(length, dtype=np.float32) - (length - 1) / 2)
+            ramp = slope * (np.arange(length, dtype=np.float32) - int(middle[axis]))
             values = values - ramp.reshape(-1, *[1] * (values.ndim - 1 - axis))
     # The floor lies above float32's rounding.
     return values, max(float(variance / values.ndim) ** 0.5, 1e-4)
