@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
+from napari_ldf.objects.runs import fill_holes
 from napari_ldf.result import Frame, Result, finish
 from napari_ldf.snake import choose, paper
 from napari_ldf.snake.candidates import Candidate
@@ -17,7 +18,7 @@ from napari_ldf.snake.ending import last_frame
 from napari_ldf.snake.evidence import Evidence, gather
 from napari_ldf.snake.polygon import circle, outline_of
 from napari_ldf.snake.prompt import Patch, Prompt, box_of
-from napari_ldf.snake.regions import filled, pieces_of
+from napari_ldf.snake.regions import pieces_of
 from napari_ldf.snake.start import seeds_in
 from napari_ldf.snake.window import read_taken
 
@@ -104,7 +105,7 @@ def _objects(
 def _outline(prompt: Prompt, evidence: Evidence, settings: ClickSettings) -> Iterator[Frame]:
     """Run a snake through each piece of the object, from the point nearest to it."""
     region, origin = evidence.region.mask, evidence.region.origin
-    solid = filled(region)
+    solid = fill_holes(region)
     labels, pixels = pieces_of(solid), np.argwhere(solid) + origin
     held, converged, contour = np.zeros(solid.shape, bool), True, None
     distances = np.square(pixels[:, None] - prompt.include).sum(axis=2).min(axis=1)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_ldf.objects.runs import fill_holes
 from napari_ldf.result import Frame
 from napari_ldf.snake.choose import Choice
 from napari_ldf.snake.gibbs import potential, relax
 from napari_ldf.snake.light import Lengths, Light, measure_light
 from napari_ldf.snake.prompt import Patch, Prompt, box_of
-from napari_ldf.snake.regions import RIM, depth_in, filled, pieces_of
+from napari_ldf.snake.regions import RIM, depth_in, pieces_of
 from napari_ldf.snake.window import read_taken, read_values, smooth
 
 # A thin object is followed no further than a box of this many pixels.
@@ -158,7 +159,7 @@ def _weigh(
 def _edge_width(share: np.ndarray, near: np.ndarray, solid: bool) -> float:
     """The blur of the object's edge, from the median gradient at half height."""
     high = share > 0.5
-    core = filled(high & near) if solid else high & near
+    core = fill_holes(high & near) if solid else high & near
     squares, edge = np.zeros_like(share), np.zeros(share.shape, bool)
     for axis in range(share.ndim):
         rows, tops, cores, sums, edges = (
@@ -174,7 +175,7 @@ def _edge_width(share: np.ndarray, near: np.ndarray, solid: bool) -> float:
 
 def _fill_texture(region: np.ndarray, share: np.ndarray, light: Light, lengths: Lengths) -> None:
     """Fill each hole, unless it shows the background and is too large to be texture."""
-    holes = filled(region) & ~region
+    holes = fill_holes(region) & ~region
     if holes.any():
         labels = pieces_of(holes)[holes]
         size, bare = np.bincount(labels), np.bincount(labels, share[holes] < 0.25)

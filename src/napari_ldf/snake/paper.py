@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.image import read_grey
+from napari_ldf.objects.runs import fill_holes
 from napari_ldf.result import Frame
 from napari_ldf.snake import lcg
 from napari_ldf.snake.contour import run_front
@@ -16,7 +17,7 @@ from napari_ldf.snake.gibbs import potential, relax
 from napari_ldf.snake.greedy import run_greedy
 from napari_ldf.snake.polygon import circle, outline_of
 from napari_ldf.snake.prompt import Patch, Prompt
-from napari_ldf.snake.regions import depth_in, filled, pieces_of
+from napari_ldf.snake.regions import depth_in, pieces_of
 from napari_ldf.snake.window import read_taken, smooth
 
 _MOST_PIXELS = 2**26
@@ -74,7 +75,7 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
             radius = max(depth_in(piece, (1, 1), _START_RADIUS)[*seed] - 1, 1)
             start = outline_of(prompt.start) if prompt.start else circle(seed, radius)
             reached, settled = yield from run_greedy(joint, start, settings)
-        held |= filled(reached & piece)
+        held |= fill_holes(reached & piece)
         converged &= settled
     held &= ~read_taken(prompt, everything)
     held[*prompt.exclude.T] = False

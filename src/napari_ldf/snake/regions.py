@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_ldf.kernels import kernel
-from napari_ldf.objects.runs import connect, fill_holes, paint, root
+from napari_ldf.objects.runs import connect, paint, root
 
 # RIM is image beyond the window's reach; BLOCKED is a kept object, or no data.
 FREE, RIM, BLOCKED, OUTSIDE = range(4)
@@ -162,8 +162,3 @@ def depth_in(region: np.ndarray, sizes: Sequence[float], most: float) -> np.ndar
 def pieces_of(region: np.ndarray) -> np.ndarray:
     """Labels of a boolean region's pieces. Pixels that meet only at a corner are apart."""
     return paint(connect(region, diagonal=False)[0], region.shape)[0]
-
-
-def filled(region: np.ndarray) -> np.ndarray:
-    """A boolean region together with its holes."""
-    return paint(fill_holes(connect(region)[0], region.shape), region.shape)[0] > 0
