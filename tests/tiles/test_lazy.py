@@ -11,12 +11,12 @@ from napari_ldf.tiles import grid, pieces
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(grid, "_LIMITS", ((1, 1),))
+    monkeypatch.setattr(grid, "_LIMITS", ((1, 2),))
 
 
 @pytest.fixture(scope="module")
 def image():
-    return np.tile(samples.grains().image, (2, 2))[:900, :800]
+    return np.pad(samples.grains().image, ((0, 388), (0, 288)), "symmetric")
 
 
 def assert_alike(labels, whole):
@@ -41,7 +41,8 @@ def test_zarr_colour_and_mask(image):
     assert_alike(result.labels.compute(), segment(colour, mask=mask, **result.settings).labels)
 
 
-def test_volume():
+def test_volume(monkeypatch):
+    monkeypatch.setattr(grid, "_LIMITS", ((1, 1),))
     sample = samples.nuclei_3d()
     volume = np.tile(sample.image, (1, 1, 3))
     result = segment(dask.array.from_array(volume, chunks=50), spacing=sample.spacing)
@@ -74,6 +75,12 @@ def test_a_cluster_gives_the_same(image):
     with LocalCluster(n_workers=1, **options) as cluster, Client(cluster):
         assert np.array_equal(segment(lazy.persist()).labels.compute(), expected)
         assert segment(lazy).count == expected.max()
+
+
+def test_a_wide_halo_gives_way_in_a_huge_volume(image):
+    settings = segment(image, object_width=40).settings
+    tiles = grid.make_grid((4096,) * 3, settings)
+    assert tiles.pixels <= 2**27 and min(tiles.halo) >= 80
 
 
 def with_memory(monkeypatch, size):

@@ -6,7 +6,6 @@ import json
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from napari_ldf.image import Array, is_lazy
 from napari_ldf.io import export, read, save_recipe
 from napari_ldf.io.atomic import writing
 from napari_ldf.io.source import optional
-from napari_ldf.io.table import cells, csv_text
+from napari_ldf.io.table import write_rows
 from napari_ldf.kernels import thread_count
 from napari_ldf.objects.measure import measure_columns
 
@@ -144,10 +143,8 @@ def _process(
         for path in missing:
             export(path, result.labels, result.layout, result.image, state_of(path) is not None)
         columns = {"file": str(item)} | _measure(result, job)
-    rows = iter(cells(columns))
     with writing(job.output), journal.rows(entry).open("w", encoding="utf-8", newline="") as file:
-        while text := csv_text(islice(rows, 10_000)):
-            file.write(text)
+        write_rows(file, columns, header=False)
     journal.record(replace(entry, stale={}, columns=list(columns)))
     for note in [*result.notes, *["no objects found"] * (len(columns["label"]) == 0)]:
         if not job.quiet:

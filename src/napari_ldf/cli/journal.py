@@ -15,7 +15,7 @@ import locket
 
 from napari_ldf.cli.inputs import STATE_FOLDER
 from napari_ldf.io.atomic import DRAFT_PREFIX, atomic, writing
-from napari_ldf.io.table import ENCODING, csv_text
+from napari_ldf.io.table import ENCODING
 
 
 @dataclass
@@ -111,7 +111,7 @@ class Journal:
         """Join the inputs' rows. Areas and volumes each keep their own columns."""
         header = list(dict.fromkeys(column for entry in entries for column in entry.columns))
         with path.open("w", encoding=ENCODING, newline="") as table:
-            table.write(csv_text([header]))
+            csv.writer(table).writerow(header)
             for entry in sorted(entries, key=lambda entry: entry.key):
                 with self.rows(entry).open(encoding="utf-8", newline="") as rows:
                     if entry.columns == header:

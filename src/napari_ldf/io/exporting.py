@@ -11,7 +11,7 @@ import numpy as np
 from napari_ldf.image import Array
 from napari_ldf.io.atomic import atomic, check_free
 from napari_ldf.io.layout import Layout
-from napari_ldf.io.table import ENCODING, cells, csv_text
+from napari_ldf.io.table import ENCODING, write_rows
 from napari_ldf.objects.measure import check_labels, measure_columns
 
 FORMATS = {
@@ -67,7 +67,8 @@ def export(
     with atomic(path, overwrite) as draft:
         if writer is None:
             columns = measure_columns(labels, image, layout.spacing, layout.unit, layout.axes)
-            draft.write_text(csv_text([columns, *cells(columns)]), ENCODING, newline="")
+            with draft.open("w", encoding=ENCODING, newline="") as file:
+                write_rows(file, columns, header=True)
         elif name.endswith(".overlay.png"):
             from napari_ldf.io.overlay import write_overlay
 

@@ -1,15 +1,16 @@
 """Measurements as CSV text. pandas is not used: importing it takes as long as a small run."""
 
 import csv
-import io
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TextIO
 
 import numpy as np
 
 # With this mark, spreadsheets read names and "µm" as UTF-8.
 ENCODING = "utf-8-sig"
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
+# Rows that are held as text at one time.
+_ROWS = 10_000
 
 
 def plain_text(text: str) -> str:
@@ -18,21 +19,19 @@ def plain_text(text: str) -> str:
     return "'" + text if text.lstrip(" ").startswith(_FORMULA) else text
 
 
-def csv_text(rows: Iterable[Iterable[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue()
+def write_rows(file: TextIO, columns: Mapping[str, Any], header: bool) -> None:
+    """Write a table. A column given as a string has that text in every row."""
+    writer, count = csv.writer(file), len(columns["label"])
+    if header:
+        writer.writerow(columns)
+    for start in range(0, count, _ROWS):
+        rows = slice(start, min(start + _ROWS, count))
+        writer.writerows(zip(*(_cells(column, rows) for column in columns.values()), strict=True))
 
 
-def cells(columns: Mapping[str, Any]) -> Iterable[tuple[str, ...]]:
-    """The rows of a table, as text. A column given as a string has that text in every row."""
-    count = len(columns["label"])
-    return zip(*(_cells(column, count) for column in columns.values()), strict=True)
-
-
-def _cells(column: np.ndarray | str, count: int) -> list[str]:
+def _cells(column: np.ndarray | str, rows: slice) -> list[str]:
     if isinstance(column, str):
-        return [plain_text(column)] * count
+        return [plain_text(column)] * (rows.stop - rows.start)
     if column.dtype.kind != "f":
-        return list(map(str, column.tolist()))
-    return [f"{value:.9g}" if value == value else "" for value in column.tolist()]
+        return list(map(str, column[rows].tolist()))
+    return [f"{value:.9g}" if value == value else "" for value in column[rows].tolist()]

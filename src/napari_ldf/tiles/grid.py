@@ -1,6 +1,7 @@
 """Cutting an image into tiles."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from napari_ldf.levelset import engine
@@ -12,6 +13,8 @@ Box = tuple[slice, ...]
 # Limits on a tile's pixels, halo included, and how many halos wide its core must stay to get
 # under each: a wide halo is worth a larger tile, since the work on it is thrown away.
 _LIMITS = ((2**23, 4), (2**24, 1))
+# Past this, the halo gives way, down to a third: its outer part moves very few pixels.
+_FULL_HALO_LIMIT = 2**26
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,12 @@ def within(inner: Box, outer: Box) -> Box:
 def make_grid(shape: tuple[int, ...], settings: Settings, side: int | None = None) -> Grid:
     """The tiles for resolved settings. Neither the machine nor the input's chunks matter."""
     steps = engine.alignment(settings, len(shape))
-    halo = _rounded_up(engine.halo(settings, len(shape)), steps)
-    sides = [side or 2 ** (length - 1).bit_length() for length in shape]
-    for limit, least in () if side else _LIMITS:
-        while Grid(shape, tuple(sides), halo).pixels > limit:
-            axis = max(range(len(shape)), key=lambda n: sides[n] / halo[n])
-            if sides[axis] < 2 * least * halo[axis]:
-                break
-            sides[axis] //= 2
-    grid = Grid(shape, _rounded_up(tuple(sides), steps), halo)
+    for divisor in (1, 2, 3):
+        halo = _rounded_up([n / divisor for n in engine.halo(settings, len(shape))], steps)
+        sides = (side,) * len(shape) if side else _sides(shape, halo)
+        grid = Grid(shape, _rounded_up(sides, steps), halo)
+        if grid.pixels <= _FULL_HALO_LIMIT:
+            break
     if not fits_in_memory(grid.pixels * ENGINE_BYTES):
         raise ValueError(
             f"objects {settings.object_width:g} pixels wide need tiles of {grid.pixels:,} pixels, "
@@ -67,5 +67,16 @@ def make_grid(shape: tuple[int, ...], settings: Settings, side: int | None = Non
     return grid
 
 
-def _rounded_up(lengths: tuple[int, ...], steps: tuple[int, ...]) -> tuple[int, ...]:
+def _sides(shape: tuple[int, ...], halo: tuple[int, ...]) -> tuple[int, ...]:
+    sides = [2 ** (length - 1).bit_length() for length in shape]
+    for limit, least in _LIMITS:
+        while Grid(shape, tuple(sides), halo).pixels > limit:
+            axis = max(range(len(shape)), key=lambda n: sides[n] / halo[n])
+            if sides[axis] < 2 * least * halo[axis]:
+                break
+            sides[axis] //= 2
+    return tuple(sides)
+
+
+def _rounded_up(lengths: Sequence[float], steps: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(max(1, math.ceil(n / step)) * step for n, step in zip(lengths, steps, strict=True))

@@ -1,10 +1,10 @@
 """Segmenting one tile, and keeping what the joining needs in little space."""
 
 import threading
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
+from imagecodecs import zstd_decode, zstd_encode
 
 from napari_ldf.image import read_grey
 from napari_ldf.levelset import engine
@@ -14,7 +14,8 @@ from napari_ldf.settings import Settings
 from napari_ldf.tiles.grid import Grid, within
 
 # One run of the engine already uses every core, and a second fills its gaps. More only cost memory.
-_ENGINES = threading.Semaphore(2)
+_ENGINES, _LARGE_ENGINE = threading.Semaphore(2), threading.Semaphore(1)
+_LARGE_TILE = 2**24
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Packed:
 
     def unpack(self, ids: np.ndarray | None = None) -> np.ndarray:
         """The array, with each value replaced by its entry in `ids`."""
-        values, lengths = np.frombuffer(zlib.decompress(self.data), np.int32).reshape(2, -1)
+        values, lengths = np.frombuffer(zstd_decode(self.data), np.int32).reshape(2, -1)
         return np.repeat(values if ids is None else ids[values], lengths).reshape(self.shape)
 
 
@@ -63,7 +64,7 @@ def segment_tile(
 ) -> Pieces:
     """Segment a tile that comes with its halo."""
     core, ring = grid.box(tile), grid.box(tile, 1)
-    with _ENGINES:
+    with _LARGE_ENGINE if grid.pixels > _LARGE_TILE else _ENGINES:
         # An object's size and its contact with the border are known only once it is joined.
         local = settings.replace(min_size=0, drop_border=False)
         grey = read_grey(image, (slice(None),) * len(tile))
@@ -99,7 +100,7 @@ def _pack(labels: np.ndarray) -> tuple[Packed, np.ndarray, np.ndarray, np.ndarra
     flat = labels.ravel()
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
     values, lengths = flat[starts], np.diff(starts, append=flat.size)
-    data = zlib.compress(np.array([values, lengths], np.int32).tobytes(), 1)
+    data = bytes(zstd_encode(np.array([values, lengths], np.int32).tobytes(), level=1))
     return Packed(labels.shape, data), values, starts, lengths
 
 
