@@ -49,6 +49,17 @@ def test_redoing_an_object_frees_its_old_pixels():
     assert at_centres(labels) == [4, 0, 0, 0]
 
 
+def test_a_local_correction_leaves_the_rest_of_the_object():
+    labels = np.zeros((128, 128), np.int32)
+    labels[25:35, 25:35] = labels[60:70, 25:35] = labels[25:35, 55:65] = 4
+    click = Click(point=(30, 30), label=4, local=True)
+    expected = labels.copy()
+    expected[60:70] = 0
+    assert np.array_equal(do(labels, click.replace(exclude=[(65, 30)]), discs()), expected)
+    labels = do(labels, click.replace(include=[(20, 30)]), discs())
+    assert labels[42, 30] == labels[30, 60] == 4
+
+
 def test_delete_finds_all_of_a_long_object():
     labels = np.zeros((3, 5000), np.int32)
     labels[0], labels[2] = 1, 2

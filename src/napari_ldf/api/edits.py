@@ -6,14 +6,14 @@ each of the labels' axes. Only `apply` writes.
 
 import math
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import tee
 from typing import Any
 
 import numpy as np
 
 from napari_ldf.api.click import follow, segment_at_steps
-from napari_ldf.api.planes import Box, drain, engine_spacing, find, plane_axes, run_box
+from napari_ldf.api.object_view import Change, ObjectView
+from napari_ldf.api.planes import drain, engine_spacing, find, plane_axes, run_box
 from napari_ldf.api.steps import Click, Delete, Point, Recipe, Run
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.image import Array, as_array, is_lazy
@@ -21,21 +21,6 @@ from napari_ldf.memory import fits_in_memory
 from napari_ldf.result import Frame, Result
 
 __all__ = ["Change", "apply", "find", "merge", "plan", "replay", "replay_steps"]
-
-# How far from a click its object's pieces are looked for, at least, in 2D and in 3D.
-_REACH = {2: 1024, 3: 128}
-
-
-@dataclass(frozen=True, eq=False)
-class Change:
-    """New values for a box of the label array. Their type may be wider than the labels'.
-
-    `kept` marks the pixels in the box that a later run must leave alone; None for a run's own.
-    """
-
-    box: Box
-    values: np.ndarray
-    kept: np.ndarray | None = None
 
 
 def apply(labels: np.ndarray, changes: Iterable[Change]) -> np.ndarray:
@@ -59,9 +44,9 @@ def plan(
     axes = plane_axes(step.axes, len(labels.shape))
     pixel = _pixel(step.point, labels.shape)
     if isinstance(step, Delete):
-        plane = _Plane(labels, axes, pixel, int(labels[pixel]))
+        plane = ObjectView(labels, axes, pixel, int(labels[pixel]))
         return [plane.change(None)] if plane.label else []
-    plane = _Plane(labels, axes, pixel, step.label or int(labels.max()) + 1)
+    plane = ObjectView(labels, axes, pixel, step.label or int(labels.max()) + 1)
     settings = step.settings or defaults or ClickSettings()
     picture = plane.of(image)
     settings = settings.replace(
@@ -80,14 +65,14 @@ def plan(
         yield frame
     if frame.result is None or not frame.result.count:
         return []
-    changes = [plane.change(frame.result)]
+    changes = [plane.change(frame.result, step if step.local else None)]
     if step.follow is not None:
         changes += yield from _followed(image, plane, frame.result, step.follow)
     return changes
 
 
 def _followed(
-    image: Array, first: "_Plane", result: Result, axis: int
+    image: Array, first: ObjectView, result: Result, axis: int
 ) -> Generator[Frame, None, list[Change]]:
     if axis in first.axes or axis >= len(first.pixel):
         raise ValueError(f"cannot follow along axis {axis}: it must be one that is not segmented")
@@ -107,86 +92,6 @@ def _pixel(point: Point, shape: tuple[int, ...]) -> tuple[int, ...]:
     if len(pixel) != len(shape) or not all(0 <= p < n for p, n in zip(pixel, shape, strict=True)):
         raise ValueError(f"the point {point} is outside the image, whose shape is {shape}")
     return pixel
-
-
-@dataclass(frozen=True, eq=False)
-class _Plane:
-    """The part of the labels that an engine sees, as it looks to the object `label`."""
-
-    labels: Array
-    axes: tuple[int, ...]
-    pixel: tuple[int, ...]
-    label: int
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.labels.shape[axis] for axis in self.axes)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(bool)
-
-    def __getitem__(self, box: Any) -> np.ndarray:
-        """Where other objects are."""
-        values = self.read(box)
-        return (values != 0) & (values != self.label)
-
-    def moved(self, axis: int, place: int) -> "_Plane":
-        pixel = (*self.pixel[:axis], place, *self.pixel[axis + 1 :])
-        return _Plane(self.labels, self.axes, pixel, self.label)
-
-    def index(self, box: Sequence[Any]) -> tuple[Any, ...]:
-        sides = dict(zip(self.axes, box, strict=True))
-        return tuple(sides.get(axis, at) for axis, at in enumerate(self.pixel))
-
-    def of(self, image: Array) -> Array:
-        if len(self.axes) == len(self.pixel):
-            return image
-        return as_array(image)[self.index([slice(None)] * len(self.axes))]
-
-    def read(self, box: Box) -> np.ndarray:
-        return np.asarray(self.labels[self.index(box)])
-
-    def project(self, points: Iterable[Point]) -> list[list[float]]:
-        if any(len(point) != len(self.pixel) for point in points):
-            raise ValueError(f"each point needs {len(self.pixel)} coordinates, but got {points}")
-        return [[point[axis] for axis in self.axes] for point in points]
-
-    def change(self, result: Result | None) -> Change:
-        """Free the object's old pixels, and give it those of `result` that no other object has."""
-        boxes = [box for box in (self._old_box(), result and result.box) if box]
-        box = tuple(
-            slice(min(side.start for side in sides), max(side.stop for side in sides))
-            for sides in zip(*boxes, strict=True)
-        )
-        values = self.read(box)
-        fits = self.label <= np.iinfo(values.dtype).max
-        values = values.astype(values.dtype if fits else np.int64)
-        freed = values == self.label
-        values[freed] = 0
-        if result is not None:
-            inner = zip(result.box, box, strict=True)
-            window = values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in inner)]
-            window[(result.patch != 0) & (window == 0)] = self.label
-        whole = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in self.index(box))
-        shape = [side.stop - side.start for side in whole]
-        return Change(whole, values.reshape(shape), (freed | (values == self.label)).reshape(shape))
-
-    def _old_box(self) -> Box | None:
-        """The box around the object's pixels, found without scanning a huge image."""
-        centre, shape = np.take(self.pixel, self.axes), np.array(self.shape)
-        reach = _REACH[len(shape)]
-        while True:
-            low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, shape)
-            mine = self.read(tuple(map(slice, low, high))) == self.label
-            if not mine.any():
-                return None
-            others = [tuple(set(range(mine.ndim)) - {axis}) for axis in range(mine.ndim)]
-            spans = np.array([np.flatnonzero(mine.any(axis))[[0, -1]] for axis in others])
-            start, stop = low + spans[:, 0], low + spans[:, 1] + 1
-            if not (((start == low) & (low > 0)) | ((stop == high) & (high < shape))).any():
-                return tuple(map(slice, start.tolist(), stop.tolist()))
-            reach *= 2
 
 
 def merge(labels: Array, run: Run, found: Array, kept: Array | None) -> Change:

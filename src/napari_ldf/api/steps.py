@@ -42,6 +42,7 @@ class Click(SettingsModel):
     label : the object's id; None for the next free one. An id in use has its object redone.
     include, exclude, start : as in `segment_at`.
     choice : 0 for the best outline, 1 for the first runner-up, and so on.
+    local : redo the object only in the parts that `include` adds and `exclude` removes.
     follow : an axis along which the object is carried, both ways.
     settings : None for the recipe's.
     """
@@ -54,6 +55,7 @@ class Click(SettingsModel):
     exclude: tuple[Point, ...] = ()
     start: tuple[Point, ...] | None = None
     choice: NonNegativeInt = 0
+    local: bool = False
     follow: NonNegativeInt | None = None
     settings: ClickSettings | None = None
 

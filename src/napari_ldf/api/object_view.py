@@ -1,0 +1,125 @@
+"""A label array as one object sees it, read box by box, and the changes to that object."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_ldf.api.planes import Box
+from napari_ldf.api.steps import Click, Point
+from napari_ldf.image import Array, as_array
+from napari_ldf.objects.runs import connect, paint
+from napari_ldf.result import Result
+
+# How far from a click its object's pieces are looked for, at least, in 2D and in 3D.
+_REACH = {2: 1024, 3: 128}
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """New values for a box of the label array. Their type may be wider than the labels'.
+
+    `kept` marks the pixels in the box that a later run must leave alone; None for a run's own.
+    """
+
+    box: Box
+    values: np.ndarray
+    kept: np.ndarray | None = None
+
+
+def _parts_at(region: np.ndarray, points: list[list[float]], corner: list[int]) -> np.ndarray:
+    """The face-connected parts of a region that hold a point."""
+    parts, _ = paint(connect(region, diagonal=False)[0], region.shape)
+    pixels = np.floor(np.reshape(points, (-1, region.ndim)) + 0.5).astype(int) - corner
+    pixels = pixels[((pixels >= 0) & (pixels < region.shape)).all(axis=1)]
+    return region & np.isin(parts, parts[tuple(pixels.T)])
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectView:
+    """The part of the labels that an engine sees, as it looks to the object `label`."""
+
+    labels: Array
+    axes: tuple[int, ...]
+    pixel: tuple[int, ...]
+    label: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.labels.shape[axis] for axis in self.axes)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(bool)
+
+    def __getitem__(self, box: Any) -> np.ndarray:
+        """Where other objects are."""
+        values = self.read(box)
+        return (values != 0) & (values != self.label)
+
+    def moved(self, axis: int, place: int) -> "ObjectView":
+        pixel = (*self.pixel[:axis], place, *self.pixel[axis + 1 :])
+        return ObjectView(self.labels, self.axes, pixel, self.label)
+
+    def index(self, box: Sequence[Any]) -> tuple[Any, ...]:
+        sides = dict(zip(self.axes, box, strict=True))
+        return tuple(sides.get(axis, at) for axis, at in enumerate(self.pixel))
+
+    def of(self, image: Array) -> Array:
+        if len(self.axes) == len(self.pixel):
+            return image
+        return as_array(image)[self.index([slice(None)] * len(self.axes))]
+
+    def read(self, box: Box) -> np.ndarray:
+        return np.asarray(self.labels[self.index(box)])
+
+    def project(self, points: Iterable[Point]) -> list[list[float]]:
+        if any(len(point) != len(self.pixel) for point in points):
+            raise ValueError(f"each point needs {len(self.pixel)} coordinates, but got {points}")
+        return [[point[axis] for axis in self.axes] for point in points]
+
+    def change(self, result: Result | None, near: Click | None = None) -> Change:
+        """Free the object's old pixels, and give it those of `result` that no other object has.
+
+        With `near`, only the parts that hold one of its include or exclude points change.
+        """
+        boxes = [box for box in (self._old_box(), result and result.box) if box]
+        box = tuple(
+            slice(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*boxes, strict=True)
+        )
+        values = self.read(box)
+        fits = self.label <= np.iinfo(values.dtype).max
+        values = values.astype(values.dtype if fits else np.int64)
+        freed = values == self.label
+        values[freed] = 0
+        if result is not None:
+            inner = zip(result.box, box, strict=True)
+            window = values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in inner)]
+            window[(result.patch != 0) & (window == 0)] = self.label
+        if near is not None and freed.any():
+            new, corner = values == self.label, [side.start for side in box]
+            lost = _parts_at(freed & ~new, self.project(near.exclude), corner)
+            gained = _parts_at(new & ~freed, self.project(near.include), corner)
+            values[new] = 0
+            values[(freed & ~lost) | gained] = self.label
+        whole = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in self.index(box))
+        shape = [side.stop - side.start for side in whole]
+        return Change(whole, values.reshape(shape), (freed | (values == self.label)).reshape(shape))
+
+    def _old_box(self) -> Box | None:
+        """The box around the object's pixels, found without scanning a huge image."""
+        centre, shape = np.take(self.pixel, self.axes), np.array(self.shape)
+        reach = _REACH[len(shape)]
+        while True:
+            low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, shape)
+            mine = self.read(tuple(map(slice, low, high))) == self.label
+            if not mine.any():
+                return None
+            others = [tuple(set(range(mine.ndim)) - {axis}) for axis in range(mine.ndim)]
+            spans = np.array([np.flatnonzero(mine.any(axis))[[0, -1]] for axis in others])
+            start, stop = low + spans[:, 0], low + spans[:, 1] + 1
+            if not (((start == low) & (low > 0)) | ((stop == high) & (high < shape))).any():
+                return tuple(map(slice, start.tolist(), stop.tolist()))
+            reach *= 2
