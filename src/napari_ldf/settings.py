@@ -95,6 +95,10 @@ class Settings(SettingsModel):
         None, "Typical contrast", "How far a typical object stands out from its background, in "
         "the image's grey values.", "advanced", ge=0,
     )  # fmt: skip
+    widest_part: float | None = setting(
+        None, "Widest part", "Anything more than this many object widths across counts as "
+        "background.", "advanced", ge=1, le=20,
+    )  # fmt: skip
     roundness: float | None = setting(
         None, "Roundness", "0 for strokes and vessels, among which a lone speck is suspect; 1 for "
         "round objects.", "advanced", ge=0, le=1,

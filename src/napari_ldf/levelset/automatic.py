@@ -22,9 +22,15 @@ WIDTH_SHARE = 0.75
 # Pixels of blur where the background is as steep as the edges, and where noise equals contrast.
 BLUR_FOR_CLUTTER = 2.4
 BLUR_FOR_NOISE = 2.0
+# A frame is seldom deeper than this share of the image.
+FRAME = 0.1
+# The opening's box in object widths: at least enough for a clump of objects.
+CLUMP = 2.7
+# Faint texture can outnumber the objects' edges, so the contrast is at least this share of what
+# the strongest sixth of them show.
+STRONG = 0.33
 _FEWEST_EDGES = 6
 _COARSEST_CELL = 16
-_AUTOMATIC = ("object_width", "contrast", "roundness", "smoothness", "noise", "intensity_range")
 
 
 class _Survey(NamedTuple):
@@ -38,6 +44,13 @@ class _Survey(NamedTuple):
     clutter: float  # the background's slope, as a share of a typical edge's
 
 
+class _Objects(NamedTuple):
+    width: float
+    widest_part: float
+    contrast: float
+    roundness: float
+
+
 def resolve(
     image: Array,
     mask: Array | None,
@@ -45,20 +58,21 @@ def resolve(
     remember: Callable[[str, Any, Callable[[], Any]], Any] = lambda name, key, make: make(),
 ) -> Settings:
     """Estimate every automatic setting. A large lazy image is sampled, not read whole."""
-    missing = [name for name in _AUTOMATIC if settings[name] is None]
+    missing = [name for name, value in settings if value is None and name != "spacing"]
     if settings.polarity != "auto" and not missing:
         return settings
     key = settings.spacing, settings.noise, settings.intensity_range
     seen = remember("survey", key, lambda: _survey(image, mask, settings))
     polarity = _polarity(seen) if settings.polarity == "auto" else settings.polarity
-    width, contrast, roundness = _objects(seen, int(polarity == "dark"))
+    width, widest_part, contrast, roundness = _objects(seen, int(polarity == "dark"))
     blurs = BLUR, BLUR_FOR_CLUTTER * seen.clutter, BLUR_FOR_NOISE * min(seen.noise / contrast, 2)
     smoothness = float(np.linalg.norm(blurs)) / BLUR
     low, high = seen.grey_range
     found = {
-        "object_width": float(np.clip(round(width, 1), 2, 4096)),
+        "object_width": width,
+        "widest_part": widest_part,
         "contrast": contrast * (high - low),
-        "roundness": round(roundness, 2),
+        "roundness": roundness,
         "smoothness": 1 if settings.preset == "paper" else round(min(smoothness, 8), 2),
         "noise": seen.noise * (high - low),
         "intensity_range": (low, high),
@@ -118,35 +132,50 @@ def _polarity(seen: _Survey) -> str:
     edges = seen.edges
     if not seen.votes.any():
         return "bright"
-    # Where the border cut the shorter ray short, either side may be the narrow one.
+    # Background reaches the border; but so does a frame, which says nothing.
     sure = np.where(edges.length[0] < edges.length[1], *edges.closed)
+    depth = edges.length.min(axis=0) / (FRAME * seen.extent)
+    depth[(depth < 1.5) & (np.abs(edges.stride).max(axis=0) > 0.98)] = 0  # along the border
+    trust = np.where(sure, 1, np.clip(depth**2, 0.1, 1))
     bright, dark = np.where(edges.closed, edges.length, 1e6) ** 2
+    # Two matching sides with open ground beyond them are the plainest sign of an object.
+    trust += 2.5 * (~edges.closed.all(axis=0) & (depth > 1)) * edges.echo.max(axis=0) ** 8
     match = 0.25 + 0.75 * edges.echo**2
     narrow = (dark * match[0] - bright * match[1]) / (dark + bright)
     convex = np.clip(edges.bend * np.sqrt(np.minimum(bright, dark)), -1, 1)
-    narrow, convex = np.average([narrow, convex], 1, seen.votes * np.where(sure, 1, 0.1))
+    narrow, convex = np.average([narrow, convex], 1, seen.votes * trust)
     # Squared, because the slight convexity of a network of vessels means nothing.
     return "dark" if narrow + 1.5 * convex * abs(convex) < 0 else "bright"
 
 
-def _objects(seen: _Survey, side: int) -> tuple[float, float, float]:
+def _objects(seen: _Survey, side: int) -> _Objects:
     """The width of the wider objects, and the contrast and roundness of a typical one."""
     edges = seen.edges
     length, gap = edges.length[side], np.where(edges.closed, edges.length, np.inf)[1 - side]
     votes = seen.votes * edges.closed[side]
     if not votes.any():
         # Whatever the survey missed must then be plain to see.
-        return 30.0, 20 * max(seen.noise, 1e-6), 0.0
+        return _Objects(30.0, CLUMP, 20 * max(seen.noise, 1e-6), 0.0)
+    any_chord = votes * (length < 0.7 * seen.extent)
     # Chords across a frame or a field of view, and across gaps, count only if there is little else.
     for wanted in length < 0.6 * seen.extent, length < 2 * gap:
         if np.sum(votes * wanted) > 0.15 * votes.sum():
             votes = votes * wanted
     # Curvature times half the chord is 0 on strokes; 0.4 on oval, noisy cells; and 1 on discs.
     bend = np.average(np.clip((0.5 - side) * edges.bend * length, -1, 1), weights=votes)
-    return (
-        _quantile(length, votes, WIDTH_SHARE),
-        2 * _quantile(edges.height[side], votes, 0.5),  # rays start half-way up
-        float(np.clip((bend - 0.1) / 0.3, 0, 1)),
+    width = _quantile(length, votes, WIDTH_SHARE)
+    height = 2 * edges.height[side]  # rays start half-way up
+    contrast = max(_quantile(height, votes, 0.5), STRONG * _quantile(height, votes, 5 / 6))
+    # Where nearly all edges are alike, a few long chords mean a wide body with thin limbs.
+    # Elsewhere they more often cross a stain or a shadow.
+    alike = np.abs(height / contrast - 1) < 0.35
+    widest = 1.3 * _quantile(length, any_chord * alike + 1e-9 * votes, 0.98) / width
+    widest *= np.clip((np.average(alike, weights=votes) - 0.7) / 0.15, 0, 1)
+    return _Objects(
+        float(np.clip(round(width, 1), 2, 4096)),
+        float(np.clip(round(widest, 1), CLUMP, 20)),
+        contrast,
+        float(np.clip(round((bend - 0.1) / 0.3, 2), 0, 1)),
     )
 
 

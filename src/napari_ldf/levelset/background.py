@@ -12,16 +12,15 @@ from napari_ldf.levelset.pooling import Sums, pool
 from napari_ldf.levelset.scene import Scene
 
 # Lengths, in object widths.
-OPENING = 2.0  # wide enough for a clump of objects
 ROUNDING = 0.4  # removes the blockiness of the opening's box
-OFFSET_REACH = 4.0
+OFFSET_REACH = 5.0
 CLUTTER_REACH = 2.25
 # Slopes steeper than this many contrasts an object width are edges, not uneven light.
-EDGE_SLOPE = 1.6
+EDGE_SLOPE = 1.5
 # The first look at the background takes what is under this share of the contrast, the second
 # what is under this many times the first one's mean.
 FIRST_LOOK = 0.2
-SECOND_LOOK = 3.2
+SECOND_LOOK = 3.5
 # Changes in the opening beyond this many times that mean are shadows' edges, and stay sharp.
 STEP = 1.7
 
@@ -43,9 +42,7 @@ def background(image: np.ndarray, scene: Scene) -> Background:
     cells = blur(cells, scene.blur, scene.cell_size)
     light = _light(cells, scene)
     cells -= light
-    radii = [
-        round(OPENING * scene.width / size) // 2 or round(2 / size) for size in scene.cell_size
-    ]
+    radii = [round(scene.widest / size) // 2 or round(2 / size) for size in scene.cell_size]
     floor = opening(cells, radii)
 
     # The opening runs along the troughs of the noise. The background lies above it, by the mean

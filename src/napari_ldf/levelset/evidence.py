@@ -9,14 +9,19 @@ from napari_ldf.kernels import in_bands, kernel
 from napari_ldf.levelset.grids import as_volume
 from napari_ldf.levelset.scene import Scene
 from napari_ldf.levelset.threshold import CLEAR, for_shape, strictness
-from napari_ldf.objects.runs import Runs
+from napari_ldf.objects.ellipsoids import misfit, moments_of
+from napari_ldf.objects.runs import Runs, at_border
 
-# A region's score is its height over the clutter, times these powers of its height over the
-# typical contrast and of its size in object widths.
-CONTRAST_POWER = 0.8
-SIZE_POWER = 0.38
-# The score to reach among strokes, where a lone speck is suspect, and among round objects.
-BAR = 11.0, 0.9
+# A region's score is its height over the clutter, times a power of its size in object widths.
+# The pairs are for strokes and for round objects.
+SIZE_POWER = 0.75, 1.5
+BAR = 3.1, 3.7  # the logarithm of the score to reach
+# Among round objects, an ellipse's score is up to a hundred times that of a ragged region.
+SHAPE_POWER = 1.1
+# What the border leaves of an object is typically this many times smaller.
+CUT = 6.0
+# A region of any size is an object if this share of its height drops within one pixel.
+SHARP = 0.44
 _FEWEST_PIXELS = 4
 
 
@@ -28,7 +33,7 @@ def convincing(
     scene: Scene,
     settings: Any,
 ) -> np.ndarray:
-    """Whether each region is an object, judged by itself: no other object can outshine it."""
+    """Whether each region is an object, indexed by region."""
     table = np.empty((5, len(runs.start)), np.float32)
     volumes = as_volume(level), as_volume(excess), as_volume(clutter)
     cell = (1, *scene.cell)[-3:]
@@ -41,14 +46,25 @@ def convincing(
     evidence, height, texture, drop, faces = (runs.total(row) + 1e-12 for row in table)
     area = runs.total(runs.stop - runs.start) + 1e-12
     height, texture = np.maximum(height / area, 0), texture / area
-    size = (
-        evidence * math.prod(scene.spacing) / scene.width ** min(level.ndim, level.squeeze().ndim)
-    )
-    score = height / texture * (height / scene.contrast) ** CONTRAST_POWER * size**SIZE_POWER
+    axes = [step for step, length in zip(scene.spacing, level.shape, strict=True) if length > 1]
+    size = evidence * math.prod(step / scene.width for step in axes)
+    score = np.log(height / texture + 1e-12) + for_shape(SIZE_POWER, settings) * np.log(size)
+    if settings.roundness:
+        ragged = _misfits(moments_of(runs, level.shape), 3 if len(axes) == 3 else 2)
+        cut = SIZE_POWER[1] * math.log(CUT) * at_border(runs, level.shape)
+        score += settings.roundness * (cut - SHAPE_POWER * np.log(ragged + 0.01))
     strict = strictness(settings)
-    bar = math.exp(for_shape((math.log(BAR[0]), math.log(BAR[1])), settings))
-    sharp = (drop / faces > strict * CLEAR * texture) & (evidence > _FEWEST_PIXELS)
-    return (score > strict * bar) | sharp
+    sharp = drop / faces > np.maximum(strict * CLEAR * texture, SHARP * height)
+    bar = for_shape(BAR, settings) + 2 * math.log(strict)
+    return (score > bar) | (sharp & (evidence > _FEWEST_PIXELS))
+
+
+@kernel
+def _misfits(moments: np.ndarray, ndim: int) -> np.ndarray:
+    for region in range(len(moments)):
+        value = misfit(moments[region], ndim)
+        moments[region, 0] = min(value, 1.0) if value > 0 else 0.0
+    return moments[:, 0]
 
 
 @kernel

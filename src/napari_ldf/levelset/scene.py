@@ -21,6 +21,7 @@ class Scene:
 
     spacing: tuple[float, ...]
     width: float
+    widest: float
     contrast: float
     noise: float
     blur: float
@@ -32,6 +33,7 @@ class Scene:
         return cls(
             relative_spacing(settings.spacing, ndim),
             settings.object_width,
+            settings.object_width * settings.widest_part,
             max(settings.contrast / (high - low), 1e-6),
             noise,
             BLUR * settings.smoothness,
