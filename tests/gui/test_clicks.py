@@ -121,9 +121,10 @@ def test_ctrl_click_splits_a_merged_pair_for_good(ui):
 def test_ctrl_click_takes_one_object_at_a_time_from_a_cluster(ui):
     chain = balls((80, 150), [(40, 30 + 27 * at) for at in range(4)], 15)
     ui.viewer.add_image(picture(chain))
-    assert count(ui.segment()) == 1
+    before = ui.segment().copy()
     ui.key("K")
     ui.click((40, 30), CONTROL)
+    assert np.array_equal(ui.labels[:, 70:], before[:, 70:])
     assert dice(ui.labels, chain > 1) > 0.93
     ui.click((40, 111), CONTROL)
     assert dice(ui.labels, np.isin(chain, (2, 3))) > 0.93

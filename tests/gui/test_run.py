@@ -174,6 +174,7 @@ def test_painting_erasing_and_clicks_survive_a_rerun(ui):
     ui.settle()
     assert np.array_equal(ui.labels == ui.labels[CENTRES[2]], clicked)
     assert count(ui.labels) == 6
+    assert ui.status.startswith("6 objects")
     assert ui.labels[28, 16] == 0
 
 

@@ -135,6 +135,7 @@ class ClickPanel(QWidget):
             self.clicks.start_from(self._outline(worlds))
 
     def _plot(self, result: Result) -> None:
+        self.context.click_form.show_estimates(result.settings)
         if result.settings.preset == "paper":
             self.hover.worker.submit(
                 Job(lambda: at_once("Plotting", result.fields), done=self.histogram.plot)

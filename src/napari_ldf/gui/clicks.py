@@ -69,7 +69,7 @@ class Clicks(QObject):
             here = Click(point=pixel, axes=axes, label=max(under, 0) or None, settings=settings)
             if kind == "exclude" and under > 0 and (current is None or current.label != under):
                 first, *rest = prompts.anchors(ledger, here, pixel)
-                return here.replace(point=first, include=rest, exclude=[pixel])
+                return here.replace(point=first, include=rest, exclude=[pixel], local=True)
             if kind != "new" and current is not None:
                 if kind == "include" and under not in (0, current.label):
                     return f"That part belongs to object {under}. Delete that one first."
@@ -93,8 +93,10 @@ class Clicks(QObject):
                 points = lobes
         exclude = [point for point in current.exclude if point != pixel]
         (points if kind == "include" else exclude).append(pixel)
+        # The snake redraws its own objects whole, and may do better now. Others change locally.
+        local = current.local or self._only_chosen(current)
         return current.replace(
-            point=points[0], include=points[1:], exclude=exclude, choice=0, follow=None
+            point=points[0], include=points[1:], exclude=exclude, local=local, choice=0, follow=None
         )
 
     def _only_chosen(self, current: Click) -> bool:
@@ -126,7 +128,7 @@ class Clicks(QObject):
     def next_outline(self) -> None:
         def amend(current: Click) -> Click:
             choice = 0 if self._only_chosen(current) else current.choice + 1
-            return current.replace(choice=choice, follow=None)
+            return current.replace(choice=choice, local=False, follow=None)
 
         self._amend(amend)
 
@@ -196,6 +198,7 @@ class Clicks(QObject):
             context.say("No object found there; nothing was changed.")
         else:
             known = self.current(ledger)
+            same = all(np.array_equal(ledger.labels[c.box], c.values) for c in answer.changes)
             context.history.commit(
                 ledger, source, [*map(ledger.prepare, answer.changes)], answer.step
             )
@@ -203,7 +206,7 @@ class Clicks(QObject):
             if isinstance(answer.step, Click):
                 self._select(ledger, answer.step)
                 self.answered.emit(answer.result)
-            context.say(_report(answer, known))
+            context.say("The object stays as it was." if same else _report(answer, known))
         self.changed.emit()
 
     def _select(self, ledger: Ledger, step: Click) -> None:

@@ -36,10 +36,9 @@ class Examples(QObject):
 
     def _done(self, trial: Any) -> None:
         self.context.form.load(trial.settings)
-        self.runs.start(
-            note=f" Tuned: the match with your examples went from {trial.start_score:.0%} "
-            f"to {trial.score:.0%}."
-        )
+        before, after = f"{trial.start_score:.0%}", f"{trial.score:.0%}"
+        change = f"stays at {after}" if before == after else f"went from {before} to {after}"
+        self.runs.start(note=f" Tuned: the match with your examples {change}.")
 
 
 def _tune(ledger: Ledger, box: Box, axes: tuple[int, ...], mask: Any, settings: Settings) -> Steps:

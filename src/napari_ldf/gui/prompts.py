@@ -91,7 +91,13 @@ def carry_out(step: Click | Delete, ledger: Ledger, sight: Sight) -> Steps:
     if isinstance(step, Delete) or not changes:
         return Answer(step, changes, None, Picture())
     changes = [_sparing_paint(change, ledger, step) for change in changes]
-    return Answer(step, changes, results[0], pictures.of_result(results[0], plane, sight))
+    drawn = results[0]
+    if step.local:  # Only a part of the snake's outline was taken over.
+        first = changes[0]
+        patch = (first.values == step.label).reshape([first.values.shape[axis] for axis in axes])
+        origin = tuple(first.box[axis].start for axis in axes)
+        drawn = replace(drawn, patch=patch.view(np.uint8), origin=origin, level=None)
+    return Answer(step, changes, results[0], pictures.of_result(drawn, plane, sight))
 
 
 def _sparing_paint(change: edits.Change, ledger: Ledger, step: Click) -> edits.Change:

@@ -20,6 +20,7 @@ from napari_ldf.gui.source import Source
 from napari_ldf.gui.storing import store
 from napari_ldf.gui.worker import Job, Steps, Update, relay
 from napari_ldf.image import Array, is_lazy
+from napari_ldf.objects.outlines import boxes
 from napari_ldf.result import Frame, Result
 
 # A run younger than this is left to finish, so that a dragged slider shows results as it goes.
@@ -57,7 +58,7 @@ class Outcome:
         text = Result((), None, self.converged, self.count, None, ()).message
         if self.planes > 1:
             text = text.replace(";", f" in {self.planes:,} {self.part}s;", 1)
-        return text + " Your own objects were kept." * self.kept
+        return text + " Your own edits were kept." * self.kept
 
 
 class Runs(QObject):
@@ -201,6 +202,8 @@ def _segment(request: Request, run: Run, ledger: Ledger, sight: Sight) -> Steps:
         outcome.edit = ledger.prepare(edits.merge(ledger.labels, run, found, kept))
     outcome.kept = kept is not None
     assert outcome.result is not None and outcome.plane is not None
-    if not outcome.kept:
+    if outcome.kept and outcome.edit is not None:
+        outcome.count = len(list(boxes(outcome.edit.values)))
+    else:
         outcome.picture = pictures.of_result(outcome.result, outcome.plane, sight)
     return outcome

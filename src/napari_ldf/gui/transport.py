@@ -47,6 +47,7 @@ class Transport(QWidget):
         context.target.changed.connect(self.refresh)
         self.compiler = Worker(self)
         self.compiler.changed.connect(self.refresh)
+        self.compiler.progressed.connect(self._compiled)
         # A failure here would only come again, with its message, in the first real run.
         self.compiler.submit(Job(warmup.warm_up))
 
@@ -65,8 +66,11 @@ class Transport(QWidget):
 
     def _empty_bar(self) -> None:
         if not self.context.worker.busy:
-            self.progress.setRange(0, 0 if self.compiler.busy else 100)
             self.progress.setValue(0)
+
+    def _compiled(self, stage: str, progress: float) -> None:
+        if not self.context.worker.busy:
+            self.progress.setValue(round(100 * progress))
 
     def _say(self, text: str) -> None:
         self._spoken = True
@@ -76,7 +80,6 @@ class Transport(QWidget):
         job = self.context.worker.job
         if not stage:
             return
-        self.progress.setRange(0, 100)
         self.progress.setValue(round(100 * progress))
         compiling = " (compiling, which only the first use needs)" * self.compiler.busy
         self._say(f"Paused: {stage.lower()}." if job and job.paused else f"{stage}{compiling}...")

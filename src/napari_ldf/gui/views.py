@@ -39,8 +39,10 @@ class Views(QObject):
         assert result is not None and plane is not None
 
         def show(fields: dict[str, np.ndarray]) -> None:
-            for name in [name for name in _FIELDS if name in fields and self._fields_wanted]:
-                self._show_field(name, source, plane.spread(fields[name]), plane.corner)
+            # Each goes under the one before, so that the force ends up on top.
+            for name in reversed(_FIELDS):
+                if name in fields and self._fields_wanted:
+                    self._show_field(name, source, plane.spread(fields[name]), plane.corner)
 
         self.context.worker.submit(
             Job(lambda: at_once("", result.fields), done=show, layers=(source.layer,))
