@@ -18,7 +18,7 @@ import zarr
 
 from benchmarks.measures import dice, object_f1
 from benchmarks.tables import markdown
-from napari_ldf import measure, samples, segment
+from napari_ldf import io, measure, samples, segment
 
 CHUNK, WHOLE = 1024, 4096
 
@@ -56,9 +56,12 @@ def peak_memory(command):
 
 
 def copy(source, labels, target):
-    """Reading and writing alone: every chunk of the image in, and every chunk of labels out."""
-    dask.array.from_zarr(source).max().compute()
-    dask.array.from_zarr(labels).to_zarr(target)
+    """Reading and writing alone: the image in, once, and as many labels like these out."""
+    image = dask.array.from_zarr(source)
+    image.max().compute()
+    labels = dask.array.from_array(labels.astype(np.uint32), chunks=2 * CHUNK)
+    repeated = dask.array.tile(labels, (-(-len(image) // WHOLE),) * 2)
+    io.export(target, repeated[: len(image), : len(image)])
 
 
 def main():
@@ -81,8 +84,7 @@ def main():
         command = [sys.executable, "-m", "napari_ldf.cli", "segment", source, "-o", output]
         measure(whole[:99, :99])  # fills the compiled cache
         peak, total = timed(lambda: peak_memory(command))
-        labels = output / "huge.labels.ome.zarr" / "0"
-        _, files = timed(lambda: copy(source, labels, Path(folder, "copy.zarr")))
+        _, files = timed(lambda: copy(source, whole, Path(folder, "copy.zarr")))
     name = f"{size:,} x {size:,} zarr through the command line"
     all_told, files_aside = np.array([total, total - files]) / size**2 / in_memory
     rows = [
@@ -90,7 +92,7 @@ def main():
         ("The same: object F1", f"{object_f1(tiled, whole):.4f}", ">= 0.99"),
         (f"{name}: peak memory", f"{peak / 1e9:.2f} GB", "< 2 GB"),
         ("The same: time, with start-up and measurements", f"{total[0]:.1f} s", None),
-        ("Reading the image and copying the labels alone", f"{files[0]:.1f} s", None),
+        ("Reading the image and writing labels alone", f"{files[0]:.1f} s", None),
         ("In memory at 4096 x 4096, per megapixel", f"{in_memory[0] * 1e9:.1f} ms", None),
         ("Time per pixel against in memory, all told", f"{all_told[0]:.2f}", None),
         ("The same, files aside", f"{files_aside[0]:.2f}", "<= 3"),

@@ -6,7 +6,7 @@ from distributed import Client, LocalCluster
 
 import napari_ldf
 from napari_ldf import memory, samples, segment, segment_steps
-from napari_ldf.tiles import grid, pieces
+from napari_ldf.tiles import graph, grid, pieces
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +61,8 @@ def test_tiles_are_segmented_once_and_only_when_needed(image, monkeypatch):
     assert len(runs) == result.labels.npartitions
 
 
-def test_steps_report_progress_and_give_the_same(image):
+def test_steps_report_progress_and_give_the_same(image, monkeypatch):
+    monkeypatch.setattr(graph, "_BATCH_PIXELS", 1)
     lazy = dask.array.from_array(image, chunks=250)
     frames = list(segment_steps(lazy))
     assert len(frames) > 2 and sorted(frames, key=lambda frame: frame.progress) == frames

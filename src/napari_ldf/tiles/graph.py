@@ -21,8 +21,8 @@ from napari_ldf.tiles.grid import Grid, make_grid
 from napari_ldf.tiles.pieces import Pieces, segment_tile
 from napari_ldf.tiles.seams import join
 
-# Tiles between two frames, on this machine's threads.
-_BATCH = 6
+# Between two frames, a square of neighbouring tiles is segmented, which share their halos' chunks.
+_BATCH_PIXELS = 2**27
 # The results of this process that have not been computed yet, by their labels' name.
 _WAITING: "weakref.WeakValueDictionary[str, TiledResult]" = weakref.WeakValueDictionary()
 
@@ -42,7 +42,7 @@ class TiledResult(Result):
             box = grid.box(tile, grid.halo)
             work = partial(segment_tile, settings=settings, grid=grid, tile=tile)
             task = dask.delayed(work, name=f"segment-{name}-{len(tasks)}")
-            tasks.append(task(image[box], None if mask is None else mask[box]))
+            tasks.append(task(_block(image, box), None if mask is None else _block(mask, box)))
         ids = dask.delayed(partial(_joined, name, grid, settings), name=f"join-{name}")(*tasks)
         layer: dict = {
             (name, *tile): (partial(_painted, number), task.key, ids.key)
@@ -78,13 +78,15 @@ class TiledResult(Result):
         """Segment the tiles, unless that is done, and yield the progress."""
         if self._outcome:
             return
-        tasks, tiles = self._tasks, []
+        tasks = self._tasks
+        tiles: dict[int, Pieces] = {}
         if hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler"):
             tasks = dask.persist(*tasks)  # a cluster gets all of them at once
-        for start in range(0, len(tasks), _BATCH):
-            yield start / len(tasks)
-            tiles += dask.compute(*tasks[start : start + _BATCH])
-        self._keep(tiles, *join(tiles, self._grid, self.settings))
+        for batch in self._grid.batches(_BATCH_PIXELS):
+            yield len(tiles) / len(tasks)
+            tiles.update(zip(batch, dask.compute(*(tasks[n] for n in batch)), strict=True))
+        ordered = [tiles[number] for number in range(len(tasks))]
+        self._keep(ordered, *join(ordered, self._grid, self.settings))
 
     def _keep(self, tiles: Any, ids: list[np.ndarray], count: int) -> None:
         """Swap the labels' graph for one that only unpacks, so that no tile is segmented again."""
@@ -96,6 +98,11 @@ class TiledResult(Result):
         self.patch.dask = HighLevelGraph.from_collections(name, layer)
         self._outcome.append((count, all(tile.converged for tile in tiles)))
         _WAITING.pop(name, None)
+
+
+def _block(array: Array, box: tuple[slice, ...]) -> Any:
+    """A box as one task. Optimised on its own, it would read its neighbours' chunks again."""
+    return array[box].rechunk(-1).to_delayed(optimize_graph=False).item()
 
 
 def _joined(name: str, grid: Grid, settings: Settings, *tiles: Pieces) -> list[np.ndarray]:

@@ -1,8 +1,10 @@
 """Cutting an image into tiles."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from napari_ldf.levelset import engine
 from napari_ldf.memory import ENGINE_BYTES, fits_in_memory
@@ -34,6 +36,14 @@ class Grid:
         """The size of the largest tile, with its halo."""
         sides = zip(self.shape, self.side, self.halo, strict=True)
         return math.prod(min(length, side + 2 * halo) for length, side, halo in sides)
+
+    def batches(self, pixels: int) -> list[list[int]]:
+        """The tiles' numbers, in squares or cubes of up to about `pixels`; at least two a side."""
+        across = min(max(int((pixels / self.pixels) ** (1 / len(self.shape))), 2), 4)
+        groups = defaultdict(list)
+        for number, tile in enumerate(product(*map(range, self.counts))):
+            groups[tuple(at // across for at in tile)].append(number)
+        return list(groups.values())
 
     def box(self, tile: tuple[int, ...], margin: tuple[int, ...] | int = 0) -> Box:
         """A tile's core and a margin around it, as far as the image goes."""
