@@ -90,6 +90,7 @@ def with_memory(monkeypatch, size):
 
 
 def test_an_image_too_large_for_memory_is_tiled(image, monkeypatch):
+    image = np.pad(image, (0, 600), "symmetric")
     whole = segment(image, object_width=20)
     with_memory(monkeypatch, 45 * image.size)
     result = segment(image, **whole.settings)
