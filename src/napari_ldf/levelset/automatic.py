@@ -96,7 +96,7 @@ def _survey(image: Array, mask: Array | None, settings: Settings) -> _Survey:
         slope = edges.slope
         enough = slope.size >= _FEWEST_EDGES
         clear = enough and _quantile(slope, slope**2, 0.5) > 8 * jitter
-        if clear or min(cells.shape[1:]) < 32 or factors.max() >= _COARSEST_CELL:
+        if clear or min(cells.shape[1:]) < 48 or factors.max() >= _COARSEST_CELL:
             break
         cells, factors = reduce(cells, (1, 2, 2)), 2 * factors
     if not enough:
@@ -168,14 +168,14 @@ def _objects(seen: _Survey, side: int) -> _Objects:
     contrast = max(_quantile(height, votes, 0.5), STRONG * _quantile(height, votes, 5 / 6))
     # Where nearly all edges are alike, a few long chords mean a wide body with thin limbs.
     # Elsewhere they more often cross a stain or a shadow.
-    alike = np.abs(height / contrast - 1) < 0.35
+    alike = np.abs(edges.slope / _quantile(edges.slope, votes, 0.5) - 1) < 0.35
     widest = 1.3 * _quantile(length, any_chord * alike + 1e-9 * votes, 0.98) / width
     widest *= np.clip((np.average(alike, weights=votes) - 0.7) / 0.15, 0, 1)
     return _Objects(
         float(np.clip(round(width, 1), 2, 4096)),
         float(np.clip(round(widest, 1), CLUMP, 20)),
         contrast,
-        float(np.clip(round((bend - 0.1) / 0.3, 2), 0, 1)),
+        float(round(np.clip((bend - 0.1) / 0.3, 0, 1), 2)),
     )
 
 

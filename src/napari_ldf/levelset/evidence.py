@@ -8,7 +8,7 @@ import numpy as np
 from napari_ldf.kernels import in_bands, kernel
 from napari_ldf.levelset.grids import as_volume
 from napari_ldf.levelset.scene import Scene
-from napari_ldf.levelset.threshold import CLEAR, for_shape, strictness
+from napari_ldf.levelset.threshold import for_shape, strictness
 from napari_ldf.objects.ellipsoids import misfit, moments_of
 from napari_ldf.objects.runs import Runs, at_border
 
@@ -20,8 +20,9 @@ BAR = 3.1, 3.7  # the logarithm of the score to reach
 SHAPE_POWER = 1.1
 # What the border leaves of an object is typically this many times smaller.
 CUT = 6.0
-# A region of any size is an object if this share of its height drops within one pixel.
-SHARP = 0.44
+# A region of any size is an object if this share of its height drops within one pixel, and
+# that drop is this many times the clutter.
+SHARP = 0.45, 2.5
 _FEWEST_PIXELS = 4
 
 
@@ -54,7 +55,7 @@ def convincing(
         cut = SIZE_POWER[1] * math.log(CUT) * at_border(runs, level.shape)
         score += settings.roundness * (cut - SHAPE_POWER * np.log(ragged + 0.01))
     strict = strictness(settings)
-    sharp = drop / faces > np.maximum(strict * CLEAR * texture, SHARP * height)
+    sharp = drop / faces > np.maximum(strict * SHARP[1] * texture, SHARP[0] * height)
     bar = for_shape(BAR, settings) + 2 * math.log(strict)
     return (score > bar) | (sharp & (evidence > _FEWEST_PIXELS))
 

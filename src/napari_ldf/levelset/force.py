@@ -10,6 +10,8 @@ from napari_ldf.levelset.scene import Scene
 
 # A pixel under this share of a neighbour's excess lies outside a sharp edge.
 HALF_HEIGHT = 0.5
+# The force is full at this share of the threshold above or below it.
+MARGIN = 0.5
 
 
 def pixel_excess(image: np.ndarray, background: np.ndarray, scene: Scene) -> np.ndarray:
@@ -28,7 +30,7 @@ def force(image: np.ndarray, excess: np.ndarray, threshold: np.ndarray, scene: S
     # A neighbour in a thick slice is too far away to say where this pixel's edge lies.
     reach = tuple(int(step < 1.5) for step in (2, *scene.spacing)[-3:])
     volumes = as_volume(image), as_volume(excess), as_volume(result)
-    levels = np.float32([HALF_HEIGHT, 1.5 * scene.noise_in([1] * image.ndim)])
+    levels = np.float32([1 / MARGIN, HALF_HEIGHT, 1.5 * scene.noise_in([1] * image.ndim)])
 
     def band(start: int, stop: int) -> None:
         line = np.full(image.shape[-1] + 2, -np.inf, np.float32)
@@ -51,6 +53,7 @@ def _force_rows(
     excess: np.ndarray,
     result: np.ndarray,
     reach: tuple[int, int, int],
+    gain: np.float32,
     share: np.float32,
     noise: np.float32,
     line: np.ndarray,
@@ -72,5 +75,5 @@ def _force_rows(
                 highest[x] = max(highest[x], above[x], level[x], below[x])
         for x in range(width):
             threshold = max(out[x], share * (max(left[x], highest[x], right[x]) - noise))
-            value = min(max((here[x] - threshold) / threshold * np.float32(2), -one), one)
+            value = min(max((here[x] - threshold) / threshold * gain, -one), one)
             out[x] = value if source[x] == source[x] else source[x]

@@ -107,7 +107,7 @@ def _measure(planes: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
         # A ramp is steep all along; an edge is steeper than at least one of its sides.
         before, after = _slope(plane, y, x, dy, dx, -3.0), _slope(plane, y, x, dy, dx, 3.0)
         ramp = before if before < after or after != after else after
-        if ramp > 0.75 * slope:
+        if ramp > 0.6 * slope:
             continue
         out = table[index]
         out[0] = slope - ramp if ramp > 0 else slope

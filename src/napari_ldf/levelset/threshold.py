@@ -11,10 +11,11 @@ from napari_ldf.levelset.grids import blur
 from napari_ldf.levelset.operators import local_levels
 from napari_ldf.levelset.scene import Scene
 
-# The square root starts this share of the contrast below the background, where it is finite.
-PEDESTAL = 0.05
+# The square root starts below the background, by this share of the contrast and this many
+# deviations of the noise, so that it does not magnify what is near zero.
+PEDESTAL = 0.04, 1.0
 # The paper's sigma is taken to be meant for objects this wide, and grows with them.
-PAPER_WIDTH = 9.5
+PAPER_WIDTH = 12.0
 # The floors under the threshold, for strokes and for round objects: in deviations of the
 # clutter, and in shares of the typical contrast.
 OVER_CLUTTER = 2.2, 1.5
@@ -48,7 +49,7 @@ def edge_levels(ground: Background, scene: Scene, settings: Any) -> Levels:
     a bright spot does not set the level for the whole of a textured or a dim object.
     """
     roots = np.empty_like(ground.excess)
-    elementwise(_root, ground.excess, PEDESTAL * scene.contrast, roots)
+    elementwise(_root, ground.excess, _pedestal(scene), roots)
     shape = [size / min(scene.cell_size) for size in scene.cell_size]
     # The window is given in pixels, for the smallest cells.
     low, high = local_levels(roots, settings.operator, max(3, settings.window // 2), shape)
@@ -60,9 +61,13 @@ def edge_levels(ground: Background, scene: Scene, settings: Any) -> Levels:
     return Levels(low, high)
 
 
+def _pedestal(scene: Scene) -> float:
+    return PEDESTAL[0] * scene.contrast + PEDESTAL[1] * scene.noise
+
+
 def excess_of(root: np.ndarray, scene: Scene) -> np.ndarray:
     """Undo the square root."""
-    return root * root - np.float32(PEDESTAL * scene.contrast)
+    return root * root - np.float32(_pedestal(scene))
 
 
 def threshold(ground: Background, levels: Levels, scene: Scene, settings: Any) -> np.ndarray:
@@ -77,7 +82,7 @@ def threshold(ground: Background, levels: Levels, scene: Scene, settings: Any) -
         *levels,
         ground.clutter,
         share,
-        PEDESTAL * scene.contrast,
+        _pedestal(scene),
         strict * for_shape(OVER_CLUTTER, settings),
         strict * for_shape(OVER_CONTRAST, settings) * scene.contrast,
         strict * OVER_NOISE * noise,
