@@ -4,13 +4,15 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
-from gui.driver import wait
+from gui.driver import wait, wait_until
 from gui.scenes import DISCS
+from napari.components import ViewerModel
 from npe2 import PluginManifest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QFileDialog
 
 from napari_ldf.click_settings import ClickSettings
+from napari_ldf.gui.widget import SegmentWidget
 from napari_ldf.settings import Settings
 
 MANIFEST = PluginManifest.from_file(str(files("napari_ldf") / "napari.yaml"))
@@ -21,6 +23,15 @@ def test_the_manifest_is_valid_and_puts_the_widget_in_the_segment_menu():
     (widget,) = MANIFEST.contributions.widgets
     assert widget.display_name == "Segment"
     assert MANIFEST.contributions.menus["napari/layers/segment"][0].command == widget.command
+
+
+def test_it_works_on_a_viewer_without_a_window(qapp, qtbot):
+    viewer = ViewerModel()
+    viewer.add_image(DISCS, name="discs")
+    qtbot.addWidget(widget := SegmentWidget(viewer))
+    widget.segment.click()
+    wait_until(lambda: all(worker.idle for worker in widget.workers))
+    assert viewer.layers["discs labels"].data.max() == 5
 
 
 def test_every_sample_opens_and_becomes_the_chosen_image(ui):

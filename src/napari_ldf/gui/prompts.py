@@ -53,7 +53,7 @@ def anchors(ledger: Ledger, step: Click, avoided: tuple[int, ...] | None = None)
     """
     from scipy import ndimage
 
-    labels, axes, pixel = ledger.labels, step.axes or (), np.array(step.point, int)
+    labels, axes, pixel = ledger.labels, step.axes or (), np.array(avoided or step.point, int)
     reach = [_REACH[len(axes)] * (axis in axes) for axis in range(labels.ndim)]
     corner = np.maximum(pixel - reach, 0)
     inside = labels[tuple(map(slice, corner, pixel + reach + 1))] == step.label
@@ -68,6 +68,7 @@ def anchors(ledger: Ledger, step: Click, avoided: tuple[int, ...] | None = None)
         others = lobes != lobes[np.argmin(distance)]
         lobes, depth = (lobes * others, depth) if others.any() else (lobes, depth * distance)
     deepest = [np.argmax(depth * (lobes == lobe)) for lobe in np.setdiff1d(lobes, [0])]
+    deepest.sort(key=lambda at: np.abs(places[at] - pixel).sum())
     return [tuple(places[at].tolist()) for at in deepest[:_MOST_ANCHORS]]
 
 
