@@ -1,6 +1,19 @@
-"""Results as Markdown."""
+"""Timings, and results as Markdown."""
 
-from collections.abc import Iterable, Sequence
+import timeit
+from collections.abc import Callable, Iterable, Sequence
+
+HEADER = "Work", "Ours", "Peer", "Ratio", "Target"
+
+
+def seconds(job: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest of several runs."""
+    return min(timeit.repeat(job, number=1, repeat=repeats))
+
+
+def comparison(work: str, ours: float, peer: float, target: str) -> list[str]:
+    """A row for `HEADER`, from times in seconds."""
+    return [work, f"{ours * 1000:.1f} ms", f"{peer * 1000:.1f} ms", f"{ours / peer:.3g}", target]
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -99,7 +99,7 @@ def _light(cells: np.ndarray, scene: Scene) -> np.ndarray:
     sources, stiffness = np.zeros((), np.float32), np.zeros((), np.float32)
     for axis, size in enumerate(scene.cell_size):
         edge = EDGE_SLOPE * contrast * size / scene.width
-        slope: np.ndarray | float = 0.0
+        slope = np.zeros(())
         for _ in range(2):  # the second look is centred on the first, for steep ramps
             sums = pool(cells, cells, block, slope, edge, axis)
             slope = sums.weighted / (sums.weight + np.float32(1e-30))

@@ -10,7 +10,7 @@ import numpy as np
 from napari_ldf.levelset import paper
 from napari_ldf.levelset.automatic import resolve
 from napari_ldf.levelset.background import background
-from napari_ldf.levelset.evidence import convincing
+from napari_ldf.levelset.evidence import close_pinholes, convincing
 from napari_ldf.levelset.flow import evolve
 from napari_ldf.levelset.force import force, pixel_excess
 from napari_ldf.levelset.global_solver import minimise
@@ -120,8 +120,11 @@ def _default(
     def solve() -> Solving:
         problem = push(), LENGTH_WEIGHT * settings.smoothness, scene.spacing, settings.max_steps
         if settings.solver == "flow":
-            return evolve(*problem, start=settings.start, mu=settings.mu, epsilon=settings.epsilon)
-        return minimise(*problem)
+            flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
+            return (yield from evolve(*problem, **flow))
+        level, converged = yield from minimise(*problem)
+        close_pinholes(level, pixels, ground.clutter, scene, settings)
+        return level, converged
 
     def wanted(runs: Runs, level: np.ndarray) -> np.ndarray:
         return convincing(runs, level, excess, ground.clutter, scene, settings)

@@ -1,4 +1,4 @@
-"""Which of the solver's regions are objects, and which are clutter."""
+"""Which of the solver's regions and holes are real, and which are clutter or texture."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from napari_ldf.levelset.grids import as_volume
 from napari_ldf.levelset.scene import Scene
 from napari_ldf.levelset.threshold import for_shape, strictness
 from napari_ldf.objects.ellipsoids import misfit, moments_of
-from napari_ldf.objects.runs import Runs, at_border
+from napari_ldf.objects.runs import Runs, at_border, connect
 
 # A region's score is its height over the clutter, times a power of its size in object widths.
 # The pairs are for strokes and for round objects.
@@ -23,6 +23,9 @@ CUT = 6.0
 # A region of any size is an object if this share of its height drops within one pixel, and
 # that drop is this many times the clutter.
 SHARP = 0.45, 2.5
+# A hole is texture if its evidence for each pixel of its rim is under this share of the object
+# width, and under this much in any case. A clean round hole has 0.4 for each pixel of radius.
+PINHOLE = 0.025, 1.2
 _FEWEST_PIXELS = 4
 
 
@@ -35,16 +38,7 @@ def convincing(
     settings: Any,
 ) -> np.ndarray:
     """Whether each region is an object, indexed by region."""
-    table = np.empty((5, len(runs.start)), np.float32)
-    volumes = as_volume(level), as_volume(excess), as_volume(clutter)
-    cell = (1, *scene.cell)[-3:]
-    per_length = np.float32([1 / step for step in (1, *scene.spacing)[-3:]])
-
-    def band(first: int, last: int) -> None:
-        _tally(runs.start, runs.stop, *volumes, cell, per_length, table, first, last)
-
-    in_bands(band, table.shape[1], level.size)
-    evidence, height, texture, drop, faces = (runs.total(row) + 1e-12 for row in table)
+    evidence, height, texture, drop, faces = _totals(runs, level, excess, clutter, scene)
     area = runs.total(runs.stop - runs.start) + 1e-12
     height, texture = np.maximum(height / area, 0), texture / area
     axes = [step for step, length in zip(scene.spacing, level.shape, strict=True) if length > 1]
@@ -58,6 +52,39 @@ def convincing(
     sharp = drop / faces > np.maximum(strict * SHARP[1] * texture, SHARP[0] * height)
     bar = for_shape(BAR, settings) + 2 * math.log(strict)
     return (score > bar) | (sharp & (evidence > _FEWEST_PIXELS))
+
+
+def close_pinholes(
+    level: np.ndarray, pixels: np.ndarray, clutter: np.ndarray, scene: Scene, settings: Any
+) -> None:
+    """Fill the thin holes that texture leaves in round objects, in place."""
+    if not settings.roundness:
+        return
+    outside = -level
+    gaps, _ = connect(outside, diagonal=False)
+    holes = gaps.only(~at_border(gaps, level.shape))
+    evidence, *_, faces = _totals(holes, outside, outside, clutter, scene)
+    limit = min(settings.roundness * PINHOLE[0] * scene.width, PINHOLE[1])
+    start, stop, _ = holes.only(evidence / faces < limit)
+    lengths = stop - start
+    inside = np.repeat(stop - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+    level.reshape(-1)[inside[~np.isnan(pixels.reshape(-1)[inside])]] *= -1
+
+
+def _totals(
+    runs: Runs, level: np.ndarray, excess: np.ndarray, clutter: np.ndarray, scene: Scene
+) -> list[np.ndarray]:
+    """The sums of `_tally`, each indexed by region."""
+    table = np.empty((5, len(runs.start)), np.float32)
+    volumes = as_volume(level), as_volume(excess), as_volume(clutter)
+    cell = (1, *scene.cell)[-3:]
+    per_length = 1 / np.array((1, *scene.spacing)[-3:], np.float32)
+
+    def band(first: int, last: int) -> None:
+        _tally(runs.start, runs.stop, *volumes, cell, per_length, table, first, last)
+
+    in_bands(band, table.shape[1], level.size)
+    return [runs.total(row) + 1e-12 for row in table]
 
 
 @kernel

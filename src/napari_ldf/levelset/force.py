@@ -30,7 +30,7 @@ def force(image: np.ndarray, excess: np.ndarray, threshold: np.ndarray, scene: S
     # A neighbour in a thick slice is too far away to say where this pixel's edge lies.
     reach = tuple(int(step < 1.5) for step in (2, *scene.spacing)[-3:])
     volumes = as_volume(image), as_volume(excess), as_volume(result)
-    levels = np.float32([1 / MARGIN, HALF_HEIGHT, 1.5 * scene.noise_in([1] * image.ndim)])
+    levels = np.array([1 / MARGIN, HALF_HEIGHT, 1.5 * scene.noise_in([1] * image.ndim)], np.float32)
 
     def band(start: int, stop: int) -> None:
         line = np.full(image.shape[-1] + 2, -np.inf, np.float32)

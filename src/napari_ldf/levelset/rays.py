@@ -48,7 +48,9 @@ def survey(planes: np.ndarray, least_slope: float) -> Edges:
     in_bands(lambda a, b: _measure(planes, points[a:b], table[a:b]), points.size, 50 * points.size)
     table = table[table[:, 0] > least].T.astype(float)
     length = table[4::3]
-    return Edges(*table[:2], table[2:4], np.abs(length), length > 0, table[5::3], table[6::3])
+    return Edges(
+        table[0], table[1], table[2:4], np.abs(length), length > 0, table[5::3], table[6::3]
+    )
 
 
 @kernel
