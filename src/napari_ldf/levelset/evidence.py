@@ -22,7 +22,8 @@ SHAPE_POWER = 1.1
 CUT = 6.0
 # A region of any size is an object if this share of its height drops within one pixel, and
 # that drop is this many times the clutter.
-SHARP = 0.45, 2.5
+SHARP = 0.45
+SHARP_OVER_CLUTTER = 2.5, 6.0
 # A hole is texture if its evidence for each pixel of its rim is under this share of the object
 # width, and under this much in any case. A clean round hole has 0.4 for each pixel of radius.
 PINHOLE = 0.025, 1.2
@@ -49,7 +50,8 @@ def convincing(
         cut = SIZE_POWER[1] * math.log(CUT) * at_border(runs, level.shape)
         score += settings.roundness * (cut - SHAPE_POWER * np.log(ragged + 0.01))
     strict = strictness(settings)
-    sharp = drop / faces > np.maximum(strict * SHARP[1] * texture, SHARP[0] * height)
+    least = strict * for_shape(SHARP_OVER_CLUTTER, settings) * texture
+    sharp = drop / faces > np.maximum(least, SHARP * height)
     bar = for_shape(BAR, settings) + 2 * math.log(strict)
     return (score > bar) | (sharp & (evidence > _FEWEST_PIXELS))
 
