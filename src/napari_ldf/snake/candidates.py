@@ -4,13 +4,11 @@ They are the click's components at a ladder of thresholds, holes filled, and the
 when these are cut at necks or along dim seams.
 """
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_ldf.kernels import kernel
-from napari_ldf.levelset.grids import blur
 from napari_ldf.snake.regions import FREE, LEVELS, OUTSIDE, RIM, depth, descending, flood, hill
 from napari_ldf.snake.window import REACH, Window
 
@@ -21,7 +19,6 @@ NECKS = {"neck": 0.7, "slight neck": 0.92}
 STAIRS = 0.6
 # The same ratio for hills of brightness.
 _SEAM = 0.8
-K = dict(cs=2.0, cn=0.47)
 
 
 class Candidate(NamedTuple):
@@ -50,10 +47,43 @@ class Candidate(NamedTuple):
     click_depth: float
     misfit: float
     """The share by which it is smaller than the ellipse with its moments: 0.1 for two discs."""
+    scene: float = 0.0
+    """The prevailing grey of the widest window, less the grey at the click."""
 
     @property
     def contrast(self) -> float:
         return max(self.mean - self.outer, 1e-6)
+
+    @property
+    def strength(self) -> float:
+        """The edge in grey values, which compares across windows."""
+        return self.edge * self.window.span
+
+    @property
+    def length(self) -> float:
+        """Of the outline or, in 3D, the root of the surface."""
+        return self.outline ** (1 / (self.window.ndim - 1))
+
+    @property
+    def thickness(self) -> float:
+        """The radius in pixels of the finest axis."""
+        return self.radius * self.window.scale
+
+    @property
+    def share(self) -> float:
+        """How much of the window it fills."""
+        return self.cells.size / self.window.free
+
+    @property
+    def prominence(self) -> float:
+        """How far it lies from the window's prevailing grey, as a share of its contrast."""
+        return (self.mean - self.sign * self.window.quartiles[1]) / self.contrast
+
+    @property
+    def wide_prominence(self) -> float:
+        """The same for the widest window."""
+        prevailing = self.window.click + self.scene / self.window.span
+        return (self.mean - self.sign * prevailing) / self.contrast
 
     @property
     def click_height(self) -> float:
@@ -90,10 +120,11 @@ def components(window: Window, sign: int) -> list[Candidate]:
     # Flooding the negative from outside fills the holes at every threshold at once.
     filled = LEVELS - 1 - flood(LEVELS - 1 - key, state, np.flatnonzero(state), strides)[0]
     level, order = flood(filled, state, np.array([seed]), strides)
-    return [
+    found = [
         _candidate(window, sign, order[:count], low + int(level[order[count - 1]]) / gain, "")
         for count in _ladder(values, level, order, state, strides)
     ]
+    return [candidate for candidate in found if candidate.edge > 0]
 
 
 def pieces(whole: Candidate) -> list[Candidate]:
@@ -104,41 +135,11 @@ def pieces(whole: Candidate) -> list[Candidate]:
     above = np.maximum(values - np.float32(threshold - 0.3 * (whole.mean - threshold)), 0)
     cuts = [(cut, inside, ratio, STAIRS) for cut, ratio in NECKS.items()]
     found = [whole]
-    cuts.append(("seam", above, _SEAM, 2 * window.noise))
-    seed = values.size // 2
-    parts = [
-        (cut, hill(cells, height, window.around, window.nearness, seed, ratio, slack))
-        for cut, height, ratio, slack in cuts
-    ]
-    if window.ndim == 2:
-        parts += [("chord", part) for part in _between_notches(window, cells, inside)]
-    for cut, part in parts:
+    for cut, height, ratio, slack in *cuts, ("seam", above, _SEAM, 2 * window.noise):
+        part = hill(cells, height, window.around, window.nearness, values.size // 2, ratio, slack)
         if part.size >= _SMALLEST and all(abs(part.size / c.cells.size - 1) > 0.07 for c in found):
-            found.append(_candidate(window, sign, part, threshold, cut))
-    return found[1:]
-
-
-def _between_notches(window: Window, cells: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
-    """The click's side of each chord between two of the outline's three sharpest notches.
-
-    Objects that lie side by side have no neck, only a notch at each end of their contact.
-    """
-    mask = (inside > 0).reshape(window.values.shape)
-    crowding = blur(mask, K["cs"], (1, 1)).ravel()
-    outside = np.flatnonzero((crowding > K["cn"]) & (inside == 0) & (window.state.ravel() == FREE))
-    width = window.strides[0]
-    places, notches = np.transpose(np.divmod(outside[np.argsort(-crowding[outside])], width)), []
-    while len(places) and len(notches) < 3:
-        notches.append(places[0])
-        places = places[np.abs(places - places[0]).max(axis=1) > 5]
-    (y, x), seed, parts = np.divmod(cells, width), inside.size // 2, []
-    for (y0, x0), (y1, x1) in combinations(notches, 2):
-        side = (y - y0) * (x1 - x0) - (x - x0) * (y1 - y0)
-        # The click is the first cell of its component.
-        half = cells[side * side[0] > 0]
-        if half.size:
-            parts.append(hill(half, inside, window.around, window.nearness, seed, 0.0, 0.0))
-    return parts
+            found.append(_candidate(window, sign, part, threshold, cut)._replace(scene=whole.scene))
+    return [piece for piece in found[1:] if piece.edge > 0]
 
 
 def _depths(window: Window, cells: np.ndarray) -> np.ndarray:

@@ -57,7 +57,8 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
     # The thresholds give the sign, as the far tails of signed sums say nothing.
     odds = np.abs(np.log(own / rest)) * np.where(classes == target, 1, -1)
     odds = np.where(bins < 0, 0, odds.astype(np.float32)[bins])
-    odds[read_taken(prompt, everything)] = -np.inf
+    blocked = np.broadcast_to(read_taken(prompt, everything), odds.shape)
+    odds[blocked] = -np.inf
     force = relax(odds, gamma, prompt.sizes)
     force[*prompt.exclude.T] = -1
     joint = np.where(force > 0, -own[bins] / own.max(), rest[bins] / rest.max()) * np.abs(force)
@@ -65,6 +66,9 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
     origin, labels = np.zeros(force.ndim, int), pieces_of(force > 0)
     held, converged = np.zeros(force.shape, bool), True
     for seed in _seeds(prompt, joint):
+        if not labels[*seed] and not blocked[*seed]:
+            # The click may have hit one stray pixel.
+            seed = next(iter(Patch(labels > 0, origin).within(seed - 1, seed + 2).pixels()), seed)
         if held[*seed] or not labels[*seed]:
             continue
         piece = labels == labels[*seed]
@@ -77,7 +81,7 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
             reached, settled = yield from run_greedy(joint, start, settings)
         held |= fill_holes(reached & piece)
         converged &= settled
-    held &= ~read_taken(prompt, everything)
+    held &= ~blocked
     held[*prompt.exclude.T] = False
     frame = last_frame(prompt, settings, Patch(held, origin), force / 2, converged)
     assert frame.result is not None

@@ -152,6 +152,10 @@ def depth_in(region: np.ndarray, sizes: Sequence[float], most: float) -> np.ndar
 
     Near an outline this is several times faster than scipy's transform, which cannot stop early.
     """
+    if most > 64 and not region.all():
+        from scipy import ndimage
+
+        return np.minimum(ndimage.distance_transform_edt(region, sizes), most).astype(np.float32)
     state, cells = padded(region)
     found = depth(
         cells, state.ravel(), strides_of(state.shape), np.array(sizes, float), float(most)

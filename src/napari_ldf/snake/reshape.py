@@ -9,8 +9,6 @@ from napari_ldf.snake.prompt import Patch, Prompt, box_of
 from napari_ldf.snake.regions import depth_in, hill, padded, pieces_of, strides_of
 from napari_ldf.snake.window import nearness, neighbours, read_taken
 
-K = dict(g=0.05, gs=0.2, rho=0.6, amp=1.7, off=1, far=1.0, gi=1.0)
-
 
 def with_room(region: Patch, prompt: Prompt, points: np.ndarray, room: int = 4) -> Patch:
     """The region in a box that holds the points too."""
@@ -36,17 +34,18 @@ def shifted(
     applies all round.
     """
     grow = not region.holds(point[None])[0]
-    if grow and miss > K["far"] * radius + 2:
+    if grow and miss > radius + 2:
         dab = squares(region, point, prompt) <= (radius / 2) ** 2
         return Patch(region.mask | dab, region.origin)
-    shift = K["amp"] * miss - K["off"]
+    shift = 1.7 * miss - 1
     region = with_room(region, prompt, point[None], int(shift) + 2)
     moving = region.mask ^ grow
     ahead, behind = depth_in(moving, prompt.sizes, shift + 3), depth_in(~moving, prompt.sizes, 4)
     distance = blur(ahead - behind - (moving - 0.5), 0.8, prompt.sizes)
-    everywhere = (K["g"] + K["gs"] * softness) * (K["gi"] if grow else 1)
-    nearby = np.exp(squares(region, point, prompt) / (-2 * max(K["rho"] * radius, shift) ** 2))
-    flipped = moving & (distance < shift * (everywhere + (1 - everywhere) * nearby))
+    everywhere = 0.05 + 0.2 * softness
+    nearby = np.exp(squares(region, point, prompt) / (-2 * max(0.6 * radius, shift) ** 2))
+    moves = shift * (everywhere + (1 - everywhere) * nearby)
+    flipped = moving & (distance < moves) & (moves > 0.25)
     return Patch(region.mask ^ flipped, region.origin)
 
 

@@ -68,6 +68,8 @@ class Window:
     grey: float
     click: float
     """What the finest window saw at the click, as a grey value and on the scale of `values`."""
+    prevailing: float
+    """The median before smoothing, which would mix thin objects into their background."""
     noise: float
     """The typical gradient, which is that of noise and texture where edges are few."""
     grain: float
@@ -116,6 +118,10 @@ class Window:
         shape = np.array(self.values.shape)
         return (cells[:, None] // self.strides % shape - shape // 2) * self.factors + self.point
 
+    def places(self, cells: np.ndarray) -> np.ndarray:
+        """Where these flat cells lie from the click, in pixels of the finest axis."""
+        return (self.pixels(cells) - self.point) * (self.sizes * self.scale / self.factors)
+
     def cell_at(self, pixel: np.ndarray) -> int:
         """The flat cell nearest to a pixel."""
         shape = np.array(self.values.shape)
@@ -161,15 +167,16 @@ def look(prompt: Prompt, point: np.ndarray, scale: int, finer: Window | None) ->
     if not span:
         return None
     grain = _grain(values) / samples.max()
-    values = smooth(values, 1.0, tuple(sizes / samples))
-    values = values[box_of(before % samples, values.shape, samples)]
+    centres = box_of(before % samples, values.shape, samples)
+    sharp, values = values[centres], smooth(values, 1.0, tuple(sizes / samples))[centres]
     first += before % samples * step
     blocked = np.isnan(values) | read_taken(prompt, box_of(first, last + 1, factors))
     middle = tuple(before // samples)
     if blocked[middle]:
         return None
     grey = finer.grey if finer else low + span * float(values[middle])
-    values, noise = _level_light(values, sizes, middle)
+    slope, noise = _light_slope(values, sizes, middle)
+    values, sharp = values - slope, np.sort((sharp - slope)[~blocked])
     known = np.sort(values[~blocked])
     quartiles = known[[known.size // 4, known.size // 2, -1 - known.size // 4]]
     values[np.isnan(values)] = quartiles[1]
@@ -185,8 +192,21 @@ def look(prompt: Prompt, point: np.ndarray, scale: int, finer: Window | None) ->
         nearest = np.arange(state.shape[axis]) - start[axis]
         values = values.take(nearest, axis, mode="clip")
     click = (grey - low) / span
+    prevailing = float(sharp[np.count_nonzero(sharp == sharp) // 2])
     return Window(
-        values, state, point, scale, factors, sizes, span, grey, click, noise, grain, quartiles
+        values,
+        state,
+        point,
+        scale,
+        factors,
+        sizes,
+        span,
+        grey,
+        click,
+        prevailing,
+        noise,
+        grain,
+        quartiles,
     )
 
 
@@ -198,11 +218,11 @@ def _grain(values: np.ndarray) -> float:
     return float(mixed[known // 2]) / 1.35 / 5 if known else 0.0
 
 
-def _level_light(
+def _light_slope(
     values: np.ndarray, sizes: np.ndarray, middle: tuple[int, ...]
 ) -> tuple[np.ndarray, float]:
-    """Remove the median slope, which few edges cannot sway. Also returns the typical gradient."""
-    variance = 0.0
+    """The plane with the median slope, which few edges cannot sway; and the typical gradient."""
+    plane, variance = np.zeros((1,) * values.ndim, np.float32), 0.0
     for axis, length in enumerate(values.shape):
         rows = values.swapaxes(0, axis)
         steps = np.sort(rows[1:] - rows[:-1], None)
@@ -213,6 +233,6 @@ def _level_light(
             # Rounding turns a clean slope into stairs, which are no more an edge than noise is.
             variance += (spread**2 + (slope / 2) ** 2) / sizes[axis] ** 2
             ramp = slope * (np.arange(length, dtype=np.float32) - int(middle[axis]))
-            values = values - ramp.reshape(-1, *[1] * (values.ndim - 1 - axis))
+            plane = plane + ramp.reshape(-1, *[1] * (values.ndim - 1 - axis))
     # The floor lies above float32's rounding.
-    return values, max(float(variance / values.ndim) ** 0.5, 1e-4)
+    return plane, max(float(variance / values.ndim) ** 0.5, 1e-4)
