@@ -163,6 +163,12 @@ def test_small_objects_beside_a_wide_one():
     assert_finds(segment(noisy(0.2 + 0.5 * (truth > 0))), truth)
 
 
+@pytest.mark.parametrize("radius", [2, 3, 5])
+def test_one_small_object_in_a_large_image(radius):
+    truth = discs((600, 600), (200, 333, radius))
+    assert_finds(segment(noisy(0.5 * truth)), truth)
+
+
 def test_textured_objects_are_solid():
     texture = 0.55 * ndimage.gaussian_filter(noisy(np.zeros(X.shape), 1), 1.5)
     assert_finds(segment(noisy(0.2 + (SIXTEEN > 0) * (0.4 + texture), 0.02)), SIXTEEN, 0.95)

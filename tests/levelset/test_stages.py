@@ -73,7 +73,7 @@ def test_normalise_holds_each_pixel_within_its_neighbours():
 def test_rays_measure_a_disc():
     distance = np.hypot(*(np.indices((100, 100)) - 49.5))
     disc = ndimage.gaussian_filter((distance < 20).astype(np.float32), 1)
-    edges = survey(disc[None], 0.05)
+    edges, _ = survey(disc[None], 0.05)
     assert edges.closed[0].all() and not edges.closed[1].any()
     assert np.median(edges.length[0]) == pytest.approx(40, abs=1)
     assert np.median(edges.height.sum(axis=0)) == pytest.approx(1, abs=0.1)

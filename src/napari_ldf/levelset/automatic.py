@@ -17,8 +17,9 @@ from napari_ldf.settings import Settings
 # An edge's vote grows as this power of its slope, up to this many times the background's.
 VOTE_POWER = 1.5
 VOTE_LIMIT = 20
-# The share of the objects' chords that are no longer than the object width.
-WIDTH_SHARE = 0.75
+# The share of the objects' chords that are no longer than the object width: for strokes, whose
+# long chords run along them, and for round objects, whose short ones cross their texture.
+WIDTH_SHARE = 0.68, 0.82
 # Pixels of blur where the background is as steep as the edges, and where noise equals contrast.
 BLUR_FOR_CLUTTER = 2.4
 BLUR_FOR_NOISE = 2.0
@@ -29,6 +30,8 @@ CLUMP = 2.7
 # Faint texture can outnumber the objects' edges, so the contrast is at least this share of what
 # the strongest sixth of them show.
 STRONG = 0.33
+# A coarser grid is taken if its edges are this much clearer.
+GAIN = 1.1
 _FEWEST_EDGES = 6
 _COARSEST_CELL = 16
 
@@ -42,6 +45,7 @@ class _Survey(NamedTuple):
     votes: np.ndarray
     extent: np.ndarray  # the image's length along each edge's rays
     clutter: float  # the background's slope, as a share of a typical edge's
+    clarity: float  # the edges' total length, each weighted by how far it stands out
 
 
 class _Objects(NamedTuple):
@@ -81,34 +85,48 @@ def resolve(
 
 
 def _survey(image: Array, mask: Array | None, settings: Settings) -> _Survey:
-    """Survey the finest grid on which the edges stand clear of the noise."""
+    """Survey ever coarser grids, for as long as the edges get clearer."""
     planes, inside, spacing = sample_planes(image, mask, settings.spacing)
     low, high = settings.intensity_range or grey_range(planes, inside)
     planes = normalise(planes, inside, low, high)
     noise = _noise(planes) if settings.noise is None else settings.noise / (high - low)
     factors = np.array(cell_factors(2, spacing) if min(planes.shape[1:]) >= 32 else (1, 1))
     cells = reduce(planes, (1, *factors.tolist()))
-    while True:
-        smooth = gaussian(cells, (0, 0.7, 0.7))
-        # What white noise leaves in one component of the smoothed cells' gradient.
-        jitter = 0.25 * max(noise, 1e-6) / np.sqrt(factors.prod())
-        edges = survey(smooth, 5 * jitter)
-        slope = edges.slope
-        enough = slope.size >= _FEWEST_EDGES
-        clear = enough and _quantile(slope, slope**2, 0.5) > 8 * jitter
-        if clear or min(cells.shape[1:]) < 48 or factors.max() >= _COARSEST_CELL:
-            break
+    seen = _Survey((low, high), noise, *_look(cells, factors, spacing, noise))
+    while min(cells.shape[1:]) >= 48 and factors.max() < _COARSEST_CELL:
         cells, factors = reduce(cells, (1, 2, 2)), 2 * factors
-    if not enough:
-        return _Survey((low, high), noise, edges, 0 * slope, slope, 0.0)
+        coarser = _Survey((low, high), noise, *_look(cells, factors, spacing, noise))
+        if seen.clarity:
+            if coarser.clarity < GAIN * seen.clarity:
+                break
+            # Any speck looks three cells wide, and so seems to gain on every coarser grid.
+            chords = coarser.edges.length.min(axis=0) / (factors * spacing).min()
+            if _quantile(chords, coarser.votes, 0.75) < 4:
+                break
+        seen = coarser
+    return seen
+
+
+def _look(
+    cells: np.ndarray, factors: np.ndarray, spacing: tuple[float, ...], noise: float
+) -> tuple[Edges, np.ndarray, np.ndarray, float, float]:
+    """The last five fields of a survey of one grid."""
+    smooth = gaussian(cells, (0, 0.7, 0.7))
+    # What white noise leaves in one component of the smoothed cells' gradient.
+    jitter = 0.25 * max(noise, 1e-6) / np.sqrt(factors.prod())
     usual = max(median_slope(smooth), jitter)
+    edges, share = survey(smooth, 5 * jitter)
+    slope = edges.slope
+    if slope.size < _FEWEST_EDGES or _quantile(slope, slope**2, 0.5) < 6 * jitter:
+        return edges, 0 * slope, slope, 0.0, 0.0
     # A few glaring edges must not outvote the rest.
     votes = np.minimum(slope, min(_quantile(slope, slope**2, 0.75), VOTE_LIMIT * usual))
     votes **= VOTE_POWER
     stride = np.hypot(*(edges.stride * (factors * spacing)[:, None]))
     extent = stride / np.abs(edges.stride / np.array(cells.shape[1:])[:, None]).max(axis=0)
     edges = edges._replace(length=edges.length * stride, bend=edges.bend / stride)
-    return _Survey((low, high), noise, edges, votes, extent, usual / _quantile(slope, votes, 0.5))
+    clarity = share * (np.clip(slope / usual - 2, 0, 12) * stride).sum()
+    return edges, votes, extent, usual / _quantile(slope, votes, 0.5), clarity
 
 
 def _noise(planes: np.ndarray) -> float:
@@ -163,7 +181,8 @@ def _objects(seen: _Survey, side: int) -> _Objects:
             votes = votes * wanted
     # Curvature times half the chord is 0 on strokes; 0.4 on oval, noisy cells; and 1 on discs.
     bend = np.average(np.clip((0.5 - side) * edges.bend * length, -1, 1), weights=votes)
-    width = _quantile(length, votes, WIDTH_SHARE)
+    roundness = float(round(np.clip((bend - 0.1) / 0.3, 0, 1), 2))
+    width = _quantile(length, votes, np.interp(roundness, (0, 1), WIDTH_SHARE))
     height = 2 * edges.height[side]  # rays start half-way up
     contrast = max(_quantile(height, votes, 0.5), STRONG * _quantile(height, votes, 5 / 6))
     # Where nearly all edges are alike, a few long chords mean a wide body with thin limbs.
@@ -175,7 +194,7 @@ def _objects(seen: _Survey, side: int) -> _Objects:
         float(np.clip(round(width, 1), 2, 4096)),
         float(np.clip(round(widest, 1), CLUMP, 20)),
         contrast,
-        float(round(np.clip((bend - 0.1) / 0.3, 0, 1), 2)),
+        roundness,
     )
 
 

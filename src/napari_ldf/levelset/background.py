@@ -23,6 +23,9 @@ FIRST_LOOK = 0.2
 SECOND_LOOK = 3.5
 # Changes in the opening beyond this many times that mean are shadows' edges, and stay sharp.
 STEP = 1.7
+# In a crowd, objects would pass for background and their gaps for clutter. So these shares of the
+# contrast are the most that the second look takes, and the most that clutter can be.
+CROWD = 0.55, 0.28
 
 
 class Background(NamedTuple):
@@ -65,7 +68,13 @@ def background(image: np.ndarray, scene: Scene) -> Background:
     usual += 0.3 * noise
     rounded = blur(floor, ROUNDING * scene.width, scene.cell_size)
     elementwise(_keep_steps, floor, rounded, (steps := dilation(floor)), in_cells(usual), STEP)
-    plain = pool(seen, floor, block, 0.0, SECOND_LOOK * usual)
+    plain = pool(
+        seen,
+        floor,
+        block,
+        0.0,
+        np.minimum(SECOND_LOOK * usual, CROWD[0] * scene.contrast + 5 * noise),
+    )
     offset = mean(plain)
 
     # Objects only add, so what falls short of the background is clutter. For normal clutter,
@@ -73,7 +82,7 @@ def background(image: np.ndarray, scene: Scene) -> Background:
     shortfall = pool(seen, floor, block, offset, 1.0).shortfall
     clutter = spread(shortfall, CLUTTER_REACH) / spread(plain.weight, CLUTTER_REACH) / 0.4
     # White noise cannot pass for a whole object, as texture can, so most of it is taken out.
-    clutter = np.maximum(clutter - 0.6 * noise, 0.4 * noise)
+    clutter = np.maximum(np.minimum(clutter - 0.6 * noise, CROWD[1] * scene.contrast), 0.4 * noise)
     elementwise(_assemble, cells, light, floor, in_cells(offset), steps)
     return Background(light, cells, in_cells(clutter))
 

@@ -35,22 +35,22 @@ def median_slope(planes: np.ndarray) -> float:
     return float(np.median(slopes)) if slopes.size else 0.0
 
 
-def survey(planes: np.ndarray, least_slope: float) -> Edges:
-    """Measure an even sample of the edges in a stack of smoothed planes."""
+def survey(planes: np.ndarray, least_slope: float) -> tuple[Edges, float]:
+    """An even sample of the edges in a stack of smoothed planes, and how many each stands for."""
     steep = np.zeros(planes.shape, bool)
     least = np.float32(least_slope)
     rows = len(planes) * planes.shape[1]
     in_bands(lambda start, stop: _mark(planes, least, steep, start, stop), rows, planes.size)
     points = np.flatnonzero(steep)
-    if points.size > _MOST_POINTS:
+    share = max(1.0, points.size / _MOST_POINTS)
+    if share > 1:
         points = points[np.arange(_MOST_POINTS) * points.size // _MOST_POINTS]
     table = np.zeros((points.size, 10), np.float32)
     in_bands(lambda a, b: _measure(planes, points[a:b], table[a:b]), points.size, 50 * points.size)
     table = table[table[:, 0] > least].T.astype(float)
     length = table[4::3]
-    return Edges(
-        table[0], table[1], table[2:4], np.abs(length), length > 0, table[5::3], table[6::3]
-    )
+    sides = np.abs(length), length > 0, table[5::3], table[6::3]
+    return Edges(table[0], table[1], table[2:4], *sides), share
 
 
 @kernel

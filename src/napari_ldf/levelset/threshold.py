@@ -19,7 +19,7 @@ PAPER_WIDTH = 12.0
 # The floors under the threshold, for strokes and for round objects: in deviations of the
 # clutter, and in shares of the typical contrast.
 OVER_CLUTTER = 2.2, 1.5
-OVER_CONTRAST = 0.32, 0.2
+OVER_CONTRAST = 0.3, 0.17
 OVER_NOISE = 1.5
 # An edge this many times above clutter and its own low side is no haze, however dim it is.
 CLEAR = 5.0
