@@ -3,7 +3,7 @@
 python -m benchmarks.snake_paper [FOLDER] [--sets NAME ...] [--objects N] [--picture FILE]
 
 The stochastic snakes get one point. Each baseline gets a circle inside the object and one around
-it, each with two blurs, and is credited with its best run of the four.
+it, each with three settings, and is credited with its best run of the six.
 """
 
 import argparse
@@ -30,6 +30,7 @@ BASELINES = {
     "GVF snake": snakes.gvf_snake,
     "Geodesic contour": snakes.geodesic_contour,
 }
+BLUR_AND_STIFFNESS = (1.5, 1), (3, 1), (1.5, 0.1)
 METHODS = [*PRESETS, *BASELINES]
 
 
@@ -46,13 +47,14 @@ def compare(image: np.ndarray, truth: np.ndarray) -> list[tuple[float, float, np
     centre = (pixels.min(axis=0) + pixels.max(axis=0)) / 2
     inner = circle(point, max(0.8 * ndimage.distance_transform_edt(truth)[*point], 2))
     outer = circle(centre, np.linalg.norm(pixels - centre, axis=1).max() + 4)
-    starts = inner, outer.clip(1, np.subtract(truth.shape, 2))
+    starts = (inner, True), (outer.clip(1, np.subtract(truth.shape, 2)), False)
+    setups = [snakes.Setup(*start, *setting) for start in starts for setting in BLUR_AND_STIFFNESS]
     rows = [
         attempt(lambda preset=preset: segment_at(image, point, preset=preset).labels, truth)
         for preset in PRESETS.values()
     ]
     for method in BASELINES.values():
-        jobs = [partial(method, image, start, sigma) for start in starts for sigma in (1.5, 3)]
+        jobs = [partial(method, image, setup) for setup in setups]
         rows.append(min((attempt(job, truth) for job in jobs), key=lambda row: row[0]))
     return rows
 

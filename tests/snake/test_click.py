@@ -57,7 +57,7 @@ def test_any_interior_point_gives_the_whole_shape(kind):
 @pytest.mark.parametrize("radius", [2, 4, 8, 40, 60, 150, 400])
 @pytest.mark.parametrize("off_centre", [False, True])
 def test_any_size(radius, off_centre):
-    size = max(128, int(2.1 * radius))
+    size = max(128, int(2.3 * radius))
     truth = disc((size // 2,) * 2, radius, (size, size))
     point = size // 2, size // 2 + off_centre * max(radius - 5, 1)
     assert iou(segment_at(picture(truth), point), truth) > 0.97

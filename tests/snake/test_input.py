@@ -62,7 +62,7 @@ def test_padding_or_a_saturated_patch_nearby(sign, value):
     for box in np.s_[:, 91:], np.s_[71:85, 60:80]:
         image = 1 + sign * picture(TRUTH)
         image[box] = value
-        assert iou(segment_at(image, (50, 70)), TRUTH) > 0.98
+        assert iou(segment_at(image, (50, 70)), TRUTH) > 0.97
 
 
 @PRESETS

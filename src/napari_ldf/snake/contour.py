@@ -25,7 +25,7 @@ _ASLEEP = 0.1
 def run_snake(
     region: np.ndarray, origin: np.ndarray, start: np.ndarray, settings: ClickSettings
 ) -> Generator[Frame, None, tuple[np.ndarray, bool, np.ndarray]]:
-    """Push the polygon `start` outwards on a region and inwards off it. Also returns the polygon."""
+    """Push the polygon `start` outwards on a region and inwards off it. Returns it as well."""
     padded = np.full(np.add(region.shape, 4), -1, np.float32)
     padded[2:-2, 2:-2][region] = 1
     corner, goal = origin - 2, np.count_nonzero(region)

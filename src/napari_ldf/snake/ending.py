@@ -14,7 +14,7 @@ def last_frame(
     level: np.ndarray | None = None,
     converged: bool = True,
 ) -> Frame:
-    """The result, cut down to the object's box. `level`, over the region's box, places the outline."""
+    """The result, cut down to the object's box. `level` places the outline between pixels."""
     ndim = len(prompt.shape)
     if region is None or level is None or not region.mask.any():
         nothing = np.zeros((0,) * ndim, np.uint8)

@@ -68,8 +68,10 @@ def gather(prompt: Prompt, choice: Choice) -> Generator[Frame, None, Evidence | 
     if not compact:
         # A stout region that was seen whole can only gain thin parts. More than that is a leak.
         stout = not chosen.rim and chosen.slenderness < 4 and chosen.thickness >= 8
-        most = 1.35 * chosen.cells.size * window.factors.prod() if stout else math.inf
+        most = 1.7 * chosen.cells.size * window.factors.prod() if stout else math.inf
         found = yield from _follow(prompt, chosen.sign, click, rough, lengths, most)
+        if found and _is_background(found.region, prompt):
+            return None
     if found is None:
         yield Frame("Measuring the light", 0.0)
         # The object stays near the candidate, and nearer to it than to any other bright thing.
@@ -90,6 +92,13 @@ def _width(slope: float) -> float:
     return 1 / (math.sqrt(2 * math.pi) * slope)
 
 
+def _is_background(region: Patch, prompt: Prompt) -> bool:
+    """Whether a gap between objects has led out to all that surrounds them."""
+    first, last = region.bounds()
+    across = (first == 0) & (last == prompt.shape)
+    return bool(across.all() and region.mask.mean() > 0.5)
+
+
 def _follow(
     prompt: Prompt, sign: int, click: np.ndarray, rough: Patch, lengths: Lengths, most: float
 ) -> Generator[Frame, None, Evidence | None]:
@@ -97,7 +106,7 @@ def _follow(
 
     None if that leaks out to more than `most` pixels.
     """
-    again = False
+    repeats = 0
     while True:
         yield Frame("Following the object", 0.0)
         found = _weigh(prompt, sign, click, rough, lengths, None)
@@ -109,10 +118,14 @@ def _follow(
         more = (max(rough.mask.shape) / 2 / np.array(prompt.sizes)).astype(int) + 1
         low = np.maximum(rough.origin - before * more, 0)
         high = np.minimum(rough.end + after * more, prompt.shape)
-        whole = not (before | after).any() and (again or found.region.overlap(rough) > 0.9)
-        if whole or (high - low).prod() > _LARGEST_BOX:
+        # The levels were measured around the rough region, so a much changed one is measured again.
+        inside = not (before | after).any()
+        repeats += inside
+        if (inside and (repeats == 3 or found.region.overlap(rough) > 0.97)) or (
+            high - low
+        ).prod() > _LARGEST_BOX:
             return found
-        rough, again = found.region.within(low, high), True
+        rough = found.region.within(low, high)
         # A thin part may have led to a thick one.
         radius = float(depth_in(rough.mask, prompt.sizes, 4 * lengths.radius).max())
         lengths = lengths._replace(radius=max(radius, lengths.radius))

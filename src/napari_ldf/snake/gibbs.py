@@ -14,7 +14,7 @@ def potential(labels: np.ndarray, classes: int) -> float:
     for step in steps[len(steps) // 2 :].tolist():
         one = labels[tuple(slice(max(d, 0), d if d < 0 else None) for d in step)]
         other = labels[tuple(slice(max(-d, 0), -d if d > 0 else None) for d in step)]
-        equal, pairs = equal + np.count_nonzero(one == other), pairs + one.size
+        equal, pairs = equal + int(np.count_nonzero(one == other)), pairs + one.size
     return max(classes**2 / (classes - 1) * (equal / max(pairs, 1) - 1 / classes), 0.0)
 
 

@@ -14,7 +14,7 @@ _PATIENCE = 10
 
 
 def run_greedy(energy: np.ndarray, start: np.ndarray, settings: ClickSettings) -> Run:
-    """Move the polygon `start` over the external energy, which is negative in the object's class."""
+    """Move the polygon `start` over the external energy, negative on the object's class."""
     energy = np.pad(energy, 3, constant_values=1)
     visited, goal = np.zeros(energy.shape, bool), np.count_nonzero(energy < 0)
     limit = np.subtract(energy.shape, 2)

@@ -44,7 +44,7 @@ def stands_out(c: Candidate) -> bool:
 
 
 def merit(c: Candidate, start: Patch | None) -> float:
-    """The log of the outline's significance, edge times root length, and what else speaks for it."""
+    """The log of the outline's significance, edge times root length, with what else counts."""
     total = math.log(c.strength) + 0.5 * math.log(c.length * max(c.weak_edge / c.edge, 0.03))
     # Coarse windows blur neighbours together, and gather more of a soft edge in one cell.
     total -= 0.35 * math.log(c.window.scale)
@@ -95,7 +95,7 @@ def is_own_object(part: Candidate, whole: Candidate, sharp: bool) -> bool:
         is_possible(part)
         and part.roughness < min(_allowed_roughness(part, whole, sharp), lumpiness - 0.01)
         and part.radius > 2.8
-        and part.slenderness < (2 if part.cut == "slight neck" else 4)
+        and part.slenderness < 4
         and 0.25 < part.thickness / whole.thickness < 1.3
         and part.strength > least_edge
         and _lies_to_one_side(part, whole)
@@ -110,8 +110,9 @@ def _allowed_roughness(part: Candidate, whole: Candidate, sharp: bool) -> float:
     lift = whole.outer - (whole.sign * whole.window.quartiles).min()
     if sharp and lift > 0.28 * whole.contrast:
         return GOOD * 2 / 3
-    # Any short length of a tube is nearly an ellipse.
-    if whole.slenderness > TUBE:
+    # Any short length of a tube is nearly an ellipse, and so is a finger or a petal.
+    limb = part.slenderness > 2 or (whole.rim and part.cut == "slight neck")
+    if whole.slenderness > TUBE or (sharp and limb):
         return GOOD
     return FAIR if part.cut else POOR
 

@@ -48,7 +48,8 @@ class Patch:
     def overlap(self, other: "Patch") -> float:
         """Intersection over union."""
         shared = np.count_nonzero(self.mask & other.within(self.origin, self.end).mask)
-        return shared / max(np.count_nonzero(self.mask) + np.count_nonzero(other.mask) - shared, 1)
+        either = np.count_nonzero(self.mask) + np.count_nonzero(other.mask) - shared
+        return int(shared) / max(int(either), 1)
 
     def holds(self, pixels: np.ndarray) -> np.ndarray:
         """Whether each row of pixel indices lies in the region."""

@@ -63,7 +63,7 @@ def depth(
         squares[cell] = most * most
     for axis in range(strides.size):
         for index, cell in enumerate(cells):
-            best = squares[cell]
+            best = np.float32(squares[cell])
             for stride in (-strides[axis], strides[axis]):
                 other, along = cell + stride, sizes[axis]
                 while along * along < best and state[other] != RIM and state[other] != OUTSIDE:
