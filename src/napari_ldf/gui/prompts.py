@@ -56,7 +56,11 @@ def anchors(ledger: Ledger, step: Click, avoided: tuple[int, ...] | None = None)
     labels, axes, pixel = ledger.labels, step.axes or (), np.array(avoided or step.point, int)
     reach = [_REACH[len(axes)] * (axis in axes) for axis in range(labels.ndim)]
     corner = np.maximum(pixel - reach, 0)
-    inside = labels[tuple(map(slice, corner, pixel + reach + 1))] == step.label
+    box = tuple(map(slice, corner, pixel + reach + 1))
+    inside = labels[box] == step.label
+    # What was painted on stays in any case, and may lie where the snake would find nothing.
+    if (found := inside & ~ledger.painted(box)).any():
+        inside = found
     places = np.argwhere(inside) + corner
     inside = inside[tuple(slice(None) if far else 0 for far in reach)]
     inside = np.pad(inside[ndimage.find_objects(inside.view(np.uint8))[0]], 1)
