@@ -23,18 +23,12 @@ class Setup(NamedTuple):
 
 def gradient_snake(image: np.ndarray, setup: Setup) -> np.ndarray:
     """Kass, Witkin and Terzopoulos's snake, from scikit-image."""
-    start, _, sigma, stiffness = setup
+    snake, _, sigma, stiffness = setup
     blurred = filters.gaussian(image, sigma)
     # The edge term is scaled so that the strongest edge has height 1, whatever the blur.
     weight = 1 / filters.sobel(blurred).max()
-    snake = segmentation.active_contour(
-        blurred,
-        resampled(start, 2),
-        alpha=0.05 * stiffness,
-        beta=0.1 * stiffness,
-        w_edge=weight,
-        gamma=0.05,
-    )
+    options = {"alpha": 0.05 * stiffness, "beta": 0.1 * stiffness, "w_edge": weight, "gamma": 0.05}
+    snake = segmentation.active_contour(blurred, resampled(snake, 2), **options)
     return draw.polygon2mask(image.shape, snake)
 
 
@@ -42,8 +36,10 @@ def gvf_snake(image: np.ndarray, setup: Setup) -> np.ndarray:
     """Xu and Prince's snake on the gradient vector flow, normalised to unit length."""
     snake, _, sigma, stiffness = setup
     edges = ndimage.gaussian_gradient_magnitude(image, sigma).astype(np.float32)
-    edges = np.where(edges > filters.threshold_otsu(edges), edges / edges.max(), 0)
+    edges[edges < filters.threshold_otsu(edges) / 2] = 0
     gradient = np.array(np.gradient(edges))
+    # As firmly tied to the edges as the explicit steps allow.
+    gradient *= 0.6 / np.linalg.norm(gradient, axis=0).max()
     strength, flow = (gradient**2).sum(axis=0), gradient.copy()
     for _ in range(1000):
         flow += 0.2 * ndimage.laplace(flow, axes=(1, 2)) - strength * (flow - gradient)
@@ -54,6 +50,9 @@ def gvf_snake(image: np.ndarray, setup: Setup) -> np.ndarray:
         bend = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(len(snake)))[:, None]
         for _ in range(5):
             push = np.transpose([ndimage.map_coordinates(f, snake.T, order=1) for f in flow])
+            # Only the part across the outline, or the points slide into a heap here too.
+            normal = (np.roll(snake, 1, axis=0) - np.roll(snake, -1, axis=0))[:, ::-1] * (1, -1)
+            push = normal * ((push * normal).sum(axis=1) / (normal**2 + 1e-9).sum(axis=1))[:, None]
             spectrum = np.fft.fft(snake + 0.6 * push, axis=0) / (
                 1 + 0.1 * stiffness * bend * (1 + bend)
             )
