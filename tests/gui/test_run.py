@@ -183,6 +183,7 @@ def test_finding_nothing_and_not_converging_are_said(ui):
     assert not ui.segment().any()
     assert ui.status.startswith("No objects")
     ui.viewer.add_image(DISCS)
+    assert ui.status.startswith("Ready")
     ui.form.set(max_steps=1, solver="flow")
     ui.segment()
     assert "did not converge" in ui.status

@@ -39,12 +39,13 @@ class Transport(QWidget):
         column(buttons, self.progress, self.status, holder=self)
 
         self._spoken = False
+        self._image: object = None
         # Moving the bar repaints the window there and then, so it is emptied a moment later.
         self._rest = delayed(self, 100, self._empty_bar)
         context.said.connect(self._say)
         context.worker.progressed.connect(self._progressed)
         context.worker.changed.connect(self.refresh)
-        context.target.changed.connect(self.refresh)
+        context.target.changed.connect(self._target_changed)
         self.compiler = Worker(self)
         self.compiler.changed.connect(self.refresh)
         self.compiler.progressed.connect(self._compiled)
@@ -63,6 +64,13 @@ class Transport(QWidget):
         if not self._spoken and not worker.busy:
             waiting = warmup.STAGE if self.compiler.busy else None
             self.status.setText(waiting or self.context.lacks_image() or _READY)
+
+    def _target_changed(self) -> None:
+        image = self.context.target.image.value
+        if image is not None and image is not self._image:
+            self._spoken = False  # What was said is about another image.
+        self._image = image
+        self.refresh()
 
     def _empty_bar(self) -> None:
         if not self.context.worker.busy:
