@@ -36,15 +36,16 @@ def test_settings_that_already_work_stay():
     assert settings.model_dump(exclude_defaults=True) == {"polarity": "bright"}
 
 
-def test_examples_pick_the_polarity_for_other_images_too():
-    def scene(seed):
-        return samples.light(discs(), 50, 30, 3, seed) - 50 * (discs(8, shift=23) > 0)
-
-    for truth, polarity in ((discs(), "bright"), (discs(8, shift=23), "dark")):
-        settings = tune(scene(0), first(truth))
-        assert settings.polarity == polarity
-        assert (settings.noise, settings.contrast, settings.intensity_range) == (None,) * 3
-        assert overlap(segment(scene(1) * 40 + 900, **settings).labels, truth) > 0.85
+@pytest.mark.parametrize(
+    ("contrast", "right", "wrong"), [(50, "bright", "dark"), (-50, "dark", "bright")]
+)
+def test_examples_set_the_polarity_for_other_images_too(contrast, right, wrong):
+    truth = discs()
+    settings = tune(samples.light(truth, contrast, 30, 3), first(truth), polarity=wrong)
+    assert settings.polarity == right
+    assert (settings.noise, settings.contrast, settings.intensity_range) == (None,) * 3
+    other = samples.light(truth, contrast, 30, 3, seed=1) * 40 + 900
+    assert overlap(segment(other, **settings).labels, truth) > 0.9
 
 
 def test_a_bad_start_is_repaired():

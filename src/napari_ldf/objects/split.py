@@ -21,13 +21,15 @@ from napari_ldf.objects.runs import Runs, connect, fill_holes, paint, root
 _NOISE = 0.01
 # The evidence that a cut needs for each time that the thinner piece's radius goes into the object
 # width: a crumb is seldom an object. Below a radius of `_CRUMB` widths, a piece may be one.
-_DOUBT, _CRUMB = 0.15, 0.3
+_DOUBT, _CRUMB = 0.13, 0.25
 # A join at least this share as thick as the thinner piece is hardly a neck.
 _NECK = 0.85
 # Pixel stairs alone make an even tube's radius vary by this many pixels.
 _STAIRS = 0.2
 # A piece is round up to this slenderness, and a tube beyond it.
 _ROUND = 2.5
+# A microscope's blur along the depth makes round objects this much more slender.
+_DEPTH_BLUR = 1.5
 # The misfit of a poor but single object.
 _POOR = 0.08
 # Beyond this many object widths, a round region with holes is a colony rather than one object.
@@ -128,6 +130,7 @@ def _sweep(
 ) -> np.ndarray:
     """Weigh each pair in turn, joining those under `bar`. Joined pairs weigh infinity."""
     evidence = np.empty(len(pairs))
+    round_up_to = _ROUND * (_DEPTH_BLUR if ndim == 3 else 1.0)
     union = np.empty(moments.shape[1])
     for pair in range(len(pairs)):
         large, small = root(owner, pairs[pair, 0]), root(owner, pairs[pair, 1])
@@ -144,7 +147,7 @@ def _sweep(
         share = moments[small, 0] / union[0]
         apart = share * misfit(moments[small], ndim) + (1 - share) * misfit(moments[large], ndim)
         # A shapeless clump looks no worse with one more object, and so would swallow them all.
-        is_round = _slenderness(moments[small, 0], radius[small], ndim, ball) < _ROUND
+        is_round = _slenderness(moments[small, 0], radius[small], ndim, ball) < round_up_to
         if is_round and neck < _NECK and radius[small] > _CRUMB * width:
             apart = min(apart, _POOR)
         cut = np.log((misfit(union, ndim) + _NOISE) / (apart + _NOISE))
