@@ -169,6 +169,29 @@ def test_one_small_object_in_a_large_image(radius):
     assert_finds(segment(noisy(0.5 * truth)), truth)
 
 
+@pytest.mark.parametrize("noise", [0, 2])
+@pytest.mark.parametrize("ramp", [0, 100])
+@pytest.mark.parametrize(
+    ("size", "box"),
+    [(16, np.s_[5:11, 5:11]), (67, np.s_[10:25, 10:25]), (100, np.s_[10:90, 10:90]),
+     (100, np.s_[20:80, 50]), (100, np.s_[:, 40:60])],
+)  # fmt: skip
+def test_boxes_on_small_steep_images(size, box, ramp, noise):
+    truth = np.zeros((size, size), int)
+    truth[box] = 1
+    assert_finds(segment(noisy(np.linspace(0, ramp, size) + 40 * truth, noise)), truth)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_seventy_thousand_packed_objects(noise):
+    inside = np.arange(265 * 6) % 6 % 5 % 4 > 0
+    assert segment(noisy(np.outer(inside, inside), noise)).count == 265**2
+
+
+def test_noise_clipped_at_zero():
+    assert_finds(segment(noisy((FIVE > 0) - 0.1, 0.1).clip(0)), FIVE)
+
+
 def test_textured_objects_are_solid():
     texture = 0.55 * ndimage.gaussian_filter(noisy(np.zeros(X.shape), 1), 1.5)
     assert_finds(segment(noisy(0.2 + (SIXTEEN > 0) * (0.4 + texture), 0.02)), SIXTEEN, 0.95)

@@ -9,8 +9,8 @@ from napari_ldf.image import Array
 from napari_ldf.levelset.blur import gaussian
 from napari_ldf.levelset.grids import cell_factors, reduce
 from napari_ldf.levelset.pixels import grey_range, normalise
-from napari_ldf.levelset.rays import Edges, median_slope, survey
-from napari_ldf.levelset.sampling import sample_planes
+from napari_ldf.levelset.rays import Edges, level_out, survey
+from napari_ldf.levelset.sampling import neighbourhoods, sample_planes
 from napari_ldf.levelset.scene import BLUR
 from napari_ldf.settings import Settings
 
@@ -32,6 +32,8 @@ CLUMP = 2.7
 STRONG = 0.33
 # A coarser grid is taken if its edges are this much clearer.
 GAIN = 1.1
+# Varied edges are mere texture if the background's slope is this share of theirs.
+MERE_TEXTURE = 0.6
 _FEWEST_EDGES = 6
 _COARSEST_CELL = 16
 
@@ -70,7 +72,8 @@ def resolve(
     polarity = _polarity(seen) if settings.polarity == "auto" else settings.polarity
     width, widest_part, contrast, roundness = _objects(seen, int(polarity == "dark"))
     blurs = BLUR, BLUR_FOR_CLUTTER * seen.clutter, BLUR_FOR_NOISE * min(seen.noise / contrast, 2)
-    smoothness = float(np.linalg.norm(blurs)) / BLUR
+    # A blur must not wash the objects out, however dense they are.
+    smoothness = min(float(np.linalg.norm(blurs)), max(BLUR, width / 9)) / BLUR
     low, high = seen.grey_range
     found = {
         "object_width": width,
@@ -96,8 +99,8 @@ def _survey(image: Array, mask: Array | None, settings: Settings) -> _Survey:
     while min(cells.shape[1:]) >= 48 and factors.max() < _COARSEST_CELL:
         cells, factors = reduce(cells, (1, 2, 2)), 2 * factors
         coarser = _Survey((low, high), noise, *_look(cells, factors, spacing, noise))
-        if seen.clarity:
-            if coarser.clarity < GAIN * seen.clarity:
+        if seen.votes.any():
+            if coarser.clarity <= GAIN * seen.clarity:
                 break
             # Any speck looks three cells wide, and so seems to gain on every coarser grid.
             chords = coarser.edges.length.min(axis=0) / (factors * spacing).min()
@@ -114,10 +117,11 @@ def _look(
     smooth = gaussian(cells, (0, 0.7, 0.7))
     # What white noise leaves in one component of the smoothed cells' gradient.
     jitter = 0.25 * max(noise, 1e-6) / np.sqrt(factors.prod())
-    usual = max(median_slope(smooth), jitter)
+    usual = max(level_out(smooth), jitter)
     edges, share = survey(smooth, 5 * jitter)
     slope = edges.slope
-    if slope.size < _FEWEST_EDGES or _quantile(slope, slope**2, 0.5) < 6 * jitter:
+    # Edges must stand clear of the noise, and be no gentler than the image's slopes at large.
+    if slope.size < _FEWEST_EDGES or _quantile(slope, slope**2, 0.5) < max(6 * jitter, usual):
         return edges, 0 * slope, slope, 0.0, 0.0
     # A few glaring edges must not outvote the rest.
     votes = np.minimum(slope, min(_quantile(slope, slope**2, 0.75), VOTE_LIMIT * usual))
@@ -131,15 +135,13 @@ def _look(
 
 def _noise(planes: np.ndarray) -> float:
     """The deviation of white noise, from the usual size of a mixed second difference."""
-    step = max(1, round((planes.size / 30_000) ** 0.5))
-    rows = planes[:, :-2:step] - 2 * planes[:, 1:-1:step] + planes[:, 2::step]
-    sizes = np.abs(rows[..., :-2:step] - 2 * rows[..., 1:-1:step] + rows[..., 2::step]).ravel()
+    sizes = np.abs(np.diff(np.diff(neighbourhoods(planes, 20_000), 2, 0), 2, 1)).ravel()
     sizes = np.sort(sizes[np.isfinite(sizes)])
     if not sizes.size:
         return 1e-4
-    # The lower three quarters leave out edges, and unlike a median do not snap to whole numbers.
-    # Their mean is 2.4 deviations once lone extremes have been mended.
-    noise = sizes[: 1 + 3 * sizes.size // 4].mean() / 2.4
+    # The lower half leaves out edges, and unlike a median does not snap to whole numbers.
+    # Its mean is 1.46 deviations once lone extremes have been mended.
+    noise = sizes[: 1 + sizes.size // 2].mean() / 1.46
     # Rounding is noise too, unless the few grey values are those of a drawing.
     rounding = min(sizes[sizes > 1e-5].min(initial=1), 0.01)
     return float(max(noise, 0.3 * rounding, 1e-4))
@@ -155,15 +157,19 @@ def _polarity(seen: _Survey) -> str:
     depth = edges.length.min(axis=0) / (FRAME * seen.extent)
     depth[(depth < 1.5) & (np.abs(edges.stride).max(axis=0) > 0.98)] = 0  # along the border
     trust = np.where(sure, 1, np.clip(depth**2, 0.1, 1))
+    votes = seen.votes * trust
+    # Chords of the usual length cross the objects; much longer ones may cross anything.
+    shorter = edges.length.min(axis=0)
+    votes *= 0.4 + np.exp(-2 * np.log(shorter / _quantile(shorter, votes, 0.5)) ** 2)
     bright, dark = np.where(edges.closed, edges.length, 1e6) ** 2
     # Two matching sides with open ground beyond them are the plainest sign of an object.
     trust += 2.5 * (~edges.closed.all(axis=0) & (depth > 1)) * edges.echo.max(axis=0) ** 8
     match = 0.25 + 0.75 * edges.echo**2
     narrow = (dark * match[0] - bright * match[1]) / (dark + bright)
     convex = np.clip(edges.bend * np.sqrt(np.minimum(bright, dark)), -1, 1)
-    narrow, convex = np.average([narrow, convex], 1, seen.votes * trust)
-    # Squared, because the slight convexity of a network of vessels means nothing.
-    return "dark" if narrow + 1.5 * convex * abs(convex) < 0 else "bright"
+    narrow, convex = np.average([narrow, convex], 1, votes)
+    # Cubed, because the slight convexity of a network of vessels means nothing.
+    return "dark" if narrow + 8 * convex**3 < 0 else "bright"
 
 
 def _objects(seen: _Survey, side: int) -> _Objects:
@@ -189,7 +195,10 @@ def _objects(seen: _Survey, side: int) -> _Objects:
     # Elsewhere they more often cross a stain or a shadow.
     alike = np.abs(edges.slope / _quantile(edges.slope, votes, 0.5) - 1) < 0.35
     widest = 1.3 * _quantile(length, any_chord * alike + 1e-9 * votes, 0.98) / width
-    widest *= np.clip((np.average(alike, weights=votes) - 0.7) / 0.15, 0, 1)
+    uniform = np.average(alike, weights=votes)
+    widest *= np.clip((uniform - 0.7) / 0.15, 0, 1)
+    if seen.clutter > MERE_TEXTURE and uniform < 0.8:
+        contrast *= 10  # so that none of it passes for an object
     return _Objects(
         float(np.clip(round(width, 1), 2, 4096)),
         float(np.clip(round(widest, 1), CLUMP, 20)),

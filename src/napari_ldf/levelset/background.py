@@ -42,9 +42,14 @@ def background(image: np.ndarray, scene: Scene) -> Background:
     known = ~np.isnan(cells)
     if not known.all():
         cells = _fill(cells, known, scene.cell_size)
-    cells = blur(cells, scene.blur, scene.cell_size)
     light = _light(cells, scene)
     cells -= light
+    for axis, (length, step) in enumerate(zip(image.shape, scene.cell, strict=True)):
+        if length > step:
+            # A last cell that is cut short has its centre, and so its light, further in.
+            before, last = np.moveaxis(light, axis, 0)[-2:]
+            np.moveaxis(cells, axis, 0)[-1] += (last - before) * (-length % step / (2 * step))
+    cells = blur(cells, scene.blur, scene.cell_size)
     radii = [round(scene.widest / size) // 2 or round(2 / size) for size in scene.cell_size]
     floor = opening(cells, radii)
 

@@ -27,7 +27,7 @@ SHARP_OVER_CLUTTER = 2.5, 6.0
 # A hole is texture if its evidence for each pixel of its rim is under this share of the object
 # width, and under this much in any case. A clean round hole has 0.4 for each pixel of radius.
 PINHOLE = 0.025, 1.2
-_FEWEST_PIXELS = 4
+_FEWEST_PIXELS = 4  # more in proportion, below half the typical contrast
 
 
 def convincing(
@@ -52,8 +52,9 @@ def convincing(
     strict = strictness(settings)
     least = strict * for_shape(SHARP_OVER_CLUTTER, settings) * texture
     sharp = drop / faces > np.maximum(least, SHARP * height)
+    fewest = _FEWEST_PIXELS * np.maximum(1, scene.contrast / (2 * height + 1e-12))
     bar = for_shape(BAR, settings) + 2 * math.log(strict)
-    return (score > bar) | (sharp & (evidence > _FEWEST_PIXELS))
+    return (score > bar) | (sharp & (evidence > fewest))
 
 
 def close_pinholes(

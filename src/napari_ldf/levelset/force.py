@@ -16,7 +16,7 @@ MARGIN = 0.5
 
 def pixel_excess(image: np.ndarray, background: np.ndarray, scene: Scene) -> np.ndarray:
     """How far each pixel rises above the cells' background, denoised; 0 for ignored pixels."""
-    excess = enlarge(background, scene.cell, image.shape)
+    excess = enlarge(background, scene.cell, image.shape, sloping=True)
     elementwise(_subtract, image, excess)
     return blur(excess, scene.blur, scene.spacing)
 

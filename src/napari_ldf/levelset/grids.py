@@ -42,8 +42,10 @@ def reduce(array: np.ndarray, factors: Sequence[int]) -> np.ndarray:
     return cells
 
 
-def enlarge(cells: np.ndarray, factors: Sequence[int], shape: tuple[int, ...]) -> np.ndarray:
-    """Undo `reduce` by linear interpolation, level beyond the outermost centres."""
+def enlarge(
+    cells: np.ndarray, factors: Sequence[int], shape: tuple[int, ...], sloping: bool = False
+) -> np.ndarray:
+    """Undo `reduce` by linear interpolation: level beyond the outermost centres, or `sloping`."""
     array = np.empty(shape, np.float32)
     source, target = as_volume(np.ascontiguousarray(cells, np.float32)), as_volume(array)
     dz, dy, dx = (1, *factors)[-3:]
@@ -51,7 +53,7 @@ def enlarge(cells: np.ndarray, factors: Sequence[int], shape: tuple[int, ...]) -
     def band(start: int, stop: int) -> None:
         line = np.empty(source.shape[2] + 2, np.float32)
         wide = np.empty(line.size * dx, np.float32)
-        _enlarge_rows(source, target, dz, dy, dx, line, wide, start, stop)
+        _enlarge_rows(source, target, dz, dy, dx, sloping, line, wide, start, stop)
 
     in_bands(band, math.prod(shape[:-1]), array.size)
     return array
@@ -100,11 +102,12 @@ def _reduce_rows(
 
 
 @kernel
-def _between(pixel: int, factor: int, cells: int) -> tuple[int, int, np.float32]:
+def _between(pixel: int, factor: int, cells: int, sloping: bool) -> tuple[int, int, np.float32]:
     """The two cells whose centres flank a pixel, and the second one's share."""
-    place = min(max((pixel + 0.5) / factor - 0.5, 0.0), cells - 1.0)
-    first = int(place)
-    return first, min(first + 1, cells - 1), np.float32(place - first)
+    place = (pixel + 0.5) / factor - 0.5
+    first = max(0, min(int(place), cells - 2))
+    share = place - first if sloping else min(max(place - first, 0.0), 1.0)
+    return first, min(first + 1, cells - 1), np.float32(share)
 
 
 @kernel
@@ -114,6 +117,7 @@ def _enlarge_rows(
     dz: int,
     dy: int,
     dx: int,
+    sloping: bool,
     line: np.ndarray,
     wide: np.ndarray,
     start: int,
@@ -123,13 +127,16 @@ def _enlarge_rows(
     inner, after = line[1:], line[2:]
     for row in range(start, stop):
         z, y = divmod(row, target.shape[1])
-        z0, z1, deep = _between(z, dz, depth)
-        y0, y1, down = _between(y, dy, height)
+        z0, z1, deep = _between(z, dz, depth, sloping)
+        y0, y1, down = _between(y, dy, height, sloping)
         a, b, c, d = source[z0, y0], source[z0, y1], source[z1, y0], source[z1, y1]
         for x in range(width):
             near, far = a[x] + down * (b[x] - a[x]), c[x] + down * (d[x] - c[x])
             inner[x] = near + deep * (far - near)
         line[0], line[width + 1] = line[1], line[width]
+        if sloping and width > 1:
+            line[0] += line[1] - line[2]
+            line[width + 1] += line[width] - line[width - 1]
         if dx == 2:  # a constant stride vectorises
             for x in range(width):
                 wide[2 * x] = inner[x] + np.float32(0.25) * (line[x] - inner[x])

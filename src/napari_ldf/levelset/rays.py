@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_ldf.kernels import in_bands, kernel
+from napari_ldf.levelset.sampling import neighbourhoods
 
 # Slopes under this share of the edge's own are uneven light, and do not add up along a ray.
 _DRIFT = 0.15
@@ -25,14 +26,20 @@ class Edges(NamedTuple):
     echo: np.ndarray  # how well the edge at the ray's end mirrors this one, 0 to 1
 
 
-def median_slope(planes: np.ndarray) -> float:
-    """The gradient's usual size: mostly that of the background's noise and texture."""
-    step = max(1, round((planes.size / 20_000) ** 0.5))
-    down = planes[:, 2::step, 1:-1:step] - planes[:, :-2:step, 1:-1:step]
-    across = planes[:, 1:-1:step, 2::step] - planes[:, 1:-1:step, :-2:step]
-    slopes = np.hypot(down, across) / 2
-    slopes = slopes[np.isfinite(slopes)]
-    return float(np.median(slopes)) if slopes.size else 0.0
+def level_out(planes: np.ndarray) -> float:
+    """Take the overall tilt out of a stack, in place, and return the gradient's usual size.
+
+    That size is mostly the background's noise and texture.
+    """
+    near = neighbourhoods(planes, 15_000)
+    down, across = near[2, 1] - near[0, 1], near[1, 2] - near[1, 0]
+    slopes = np.array([down, across])[:, np.isfinite(down + across)] / 2
+    if not slopes.size:
+        return 0.0
+    tilt = np.median(slopes, axis=1, keepdims=True)
+    planes -= tilt[0] * np.arange(planes.shape[1], dtype=np.float32)[:, None]
+    planes -= tilt[1] * np.arange(planes.shape[2], dtype=np.float32)
+    return float(np.median(np.hypot(*(slopes - tilt))))
 
 
 def survey(planes: np.ndarray, least_slope: float) -> tuple[Edges, float]:
@@ -109,7 +116,7 @@ def _measure(planes: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
         # A ramp is steep all along; an edge is steeper than at least one of its sides.
         before, after = _slope(plane, y, x, dy, dx, -3.0), _slope(plane, y, x, dy, dx, 3.0)
         ramp = before if before < after or after != after else after
-        if ramp > 0.6 * slope:
+        if ramp > (0.6 if before == before and after == after else 0.3) * slope:
             continue
         out = table[index]
         out[0] = slope - ramp if ramp > 0 else slope

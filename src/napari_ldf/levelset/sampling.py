@@ -42,3 +42,21 @@ def sample_planes(
         return np.concatenate(boxes) if len(boxes) > 1 else boxes[0]
 
     return stack(image), None if mask is None else stack(mask), tuple(spacing[a] for a in across)
+
+
+def neighbourhoods(planes: np.ndarray, count: int) -> np.ndarray:
+    """About `count` blocks of 3 x 3 from all over a stack, as an array of shape (3, 3, n).
+
+    They follow the golden ratio, because a lattice could fall in step with a regular pattern.
+    """
+    side = round((count / len(planes)) ** 0.5) + 1
+    rows, columns = (
+        np.arange(size - 2)
+        if size - 2 <= side
+        else (np.arange(side) * 0.618034 % 1 * (size - 2)).astype(int)
+        for size in planes.shape[1:]
+    )
+    bands = [planes[:, rows + down] for down in range(3)]
+    return np.array(
+        [[band[..., columns + across].ravel() for across in range(3)] for band in bands]
+    )

@@ -12,7 +12,7 @@ from napari_ldf.levelset.grids import cell_factors, cell_size
 BLUR = 0.6
 # The operator's window of about five cells then spans most of an object.
 CELLS_AN_OBJECT = 6
-_CELL_LIMITS = 2, 16
+_CELL_LIMITS = 2, 8
 
 
 @dataclass(frozen=True)
