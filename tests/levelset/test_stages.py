@@ -9,7 +9,7 @@ from napari_ldf.levelset.grids import enlarge, reduce
 from napari_ldf.levelset.morphology import dilation, opening
 from napari_ldf.levelset.pixels import normalise
 from napari_ldf.levelset.pooling import pool
-from napari_ldf.levelset.rays import survey
+from napari_ldf.levelset.rays import cast_rays, find_edges
 
 GRIDS = [((37, 50), (2, 2)), ((37, 50), (4, 8)), ((9, 21, 30), (1, 2, 4)), ((1, 5), (2, 2))]
 
@@ -73,7 +73,7 @@ def test_normalise_holds_each_pixel_within_its_neighbours():
 def test_rays_measure_a_disc():
     distance = np.hypot(*(np.indices((100, 100)) - 49.5))
     disc = ndimage.gaussian_filter((distance < 20).astype(np.float32), 1)
-    edges, _ = survey(disc[None], 0.05)
+    edges = cast_rays(disc[None], find_edges(disc[None], 0.05)[0])
     assert edges.closed[0].all() and not edges.closed[1].any()
     assert np.median(edges.length[0]) == pytest.approx(40, abs=1)
     assert np.median(edges.height.sum(axis=0)) == pytest.approx(1, abs=0.1)

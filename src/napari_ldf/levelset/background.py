@@ -110,7 +110,8 @@ def _light(cells: np.ndarray, scene: Scene) -> np.ndarray:
 
     block = cell_factors(scene.block_size, scene.cell_size)
     contrast = max(scene.contrast, 3 * scene.noise_in(scene.cell))
-    sources, stiffness = np.zeros((), np.float32), np.zeros((), np.float32)
+    sources: np.ndarray = np.zeros((), np.float32)
+    stiffness: np.ndarray = np.zeros((), np.float32)
     for axis, size in enumerate(scene.cell_size):
         edge = EDGE_SLOPE * contrast * size / scene.width
         slope = np.zeros(())

@@ -1,6 +1,7 @@
 """Grey values on one scale, with the pixels that say nothing mended or marked as NaN."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _ROWS_IN_CACHE = 32_768
 
 def grey_range(image: np.ndarray, mask: np.ndarray | None) -> tuple[float, float]:
     """The lowest and highest grey value, rare outliers aside."""
-    lattice = (..., *(slice(None, None, size // 192 | 1) for size in image.shape[-2:]))
+    lattice: Any = (..., *(slice(None, None, size // 192 | 1) for size in image.shape[-2:]))
     # A few small objects on a flat background can slip through the lattice.
     for box, tail in (lattice, 0.001), (..., 0.0):
         values = (image[box] if mask is None else image[box][mask[box]]).ravel()
@@ -36,7 +37,7 @@ def normalise(
     """
     height, width = image.shape[-2:]
     planes = image.reshape(-1, height, width)
-    result = np.empty(planes.shape, np.float32)
+    result: np.ndarray = np.empty(planes.shape, np.float32)
     block = max(8, _ROWS_IN_CACHE // width)
     blocks = -(-height // block)
 
@@ -60,7 +61,7 @@ def normalise(
     return result
 
 
-def _padding(image: np.ndarray) -> list[tuple[slice, ...]]:
+def _padding(image: np.ndarray) -> list[Any]:
     """Slabs of one value along the border, behind which noisy data begins all at once."""
     image = image.squeeze() if image.ndim == 3 and len(image) == 1 else image
     corners = image[tuple(slice(None, None, max(1, size - 1)) for size in image.shape)]

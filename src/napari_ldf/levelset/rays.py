@@ -1,4 +1,4 @@
-"""A survey of an image's edges: from each, one ray crosses the bright side and one the dark."""
+"""An image's edges: from each, one ray crosses the bright side and one the dark."""
 
 from typing import NamedTuple
 
@@ -42,8 +42,11 @@ def level_out(planes: np.ndarray) -> float:
     return float(np.median(np.hypot(*(slopes - tilt))))
 
 
-def survey(planes: np.ndarray, least_slope: float) -> tuple[Edges, float]:
-    """An even sample of the edges in a stack of smoothed planes, and how many each stands for."""
+def find_edges(planes: np.ndarray, least_slope: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """An even sample of the edge points in a stack of smoothed planes.
+
+    Returns their flat indices, their slopes, and how many points each stands for.
+    """
     steep = np.zeros(planes.shape, bool)
     least = np.float32(least_slope)
     rows = len(planes) * planes.shape[1]
@@ -52,12 +55,26 @@ def survey(planes: np.ndarray, least_slope: float) -> tuple[Edges, float]:
     share = max(1.0, points.size / _MOST_POINTS)
     if share > 1:
         points = points[np.arange(_MOST_POINTS) * points.size // _MOST_POINTS]
-    table = np.zeros((points.size, 10), np.float32)
-    in_bands(lambda a, b: _measure(planes, points[a:b], table[a:b]), points.size, 50 * points.size)
-    table = table[table[:, 0] > least].T.astype(float)
+    slopes = _measure(planes, points, False)[0]
+    return points[slopes > least], slopes[slopes > least], share
+
+
+def cast_rays(planes: np.ndarray, points: np.ndarray) -> Edges:
+    """Measure both sides of some edge points."""
+    table = _measure(planes, points, True)
     length = table[4::3]
     sides = np.abs(length), length > 0, table[5::3], table[6::3]
-    return Edges(table[0], table[1], table[2:4], *sides), share
+    return Edges(table[0], table[1], table[2:4], *sides)
+
+
+def _measure(planes: np.ndarray, points: np.ndarray, cast: bool) -> np.ndarray:
+    table = np.zeros((points.size, 10), np.float32)
+
+    def band(start: int, stop: int) -> None:
+        _measure_points(planes, points[start:stop], cast, table[start:stop])
+
+    in_bands(band, points.size, 50 * points.size)
+    return table.T.astype(float)
 
 
 @kernel
@@ -100,7 +117,7 @@ def _slope(plane: np.ndarray, y: float, x: float, dy: float, dx: float, ahead: f
 
 
 @kernel
-def _measure(planes: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
+def _measure_points(planes: np.ndarray, points: np.ndarray, cast: bool, table: np.ndarray) -> None:
     _, height, width = planes.shape
     for index in range(points.size):
         row, column = divmod(points[index], width)
@@ -123,7 +140,7 @@ def _measure(planes: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
         along = _at(plane, y + dx, x - dy) + _at(plane, y - dx, x + dy) - 2 * _at(plane, y, x)
         out[1] = -along / size if along == along else 0.0
         out[2], out[3] = dy, dx
-        for side in range(2):
+        for side in range(2 * cast):
             sign = 1.0 - 2 * side
             length, out[5 + 3 * side] = _cross(plane, y, x, sign * dy, sign * dx, sign, slope)
             out[4 + 3 * side] = length
