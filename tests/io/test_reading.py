@@ -168,7 +168,7 @@ def test_ome_zarr(tmp_path, version):
     pixels, units = noise(2, 4, 16, 18), dict.fromkeys("zyx", "micrometer")
     scale, shift = {"z": 2, "y": 0.5, "x": 0.25}, {"z": 0, "y": 7, "x": 3}
     image = ngff_zarr.to_ngff_image(pixels, list("czyx"), scale, shift, axes_units=units)
-    pyramid = ngff_zarr.to_multiscales(image, [2], ngff_zarr.Methods.DASK_BIN_SHRINK)
+    pyramid = ngff_zarr.to_multiscales(image, [2], ngff_zarr.Methods.ITKWASM_BIN_SHRINK)
     ngff_zarr.to_ngff_zarr(str(tmp_path / "a.ome.zarr"), pyramid, version=version)
     levels, layout = read_levels(tmp_path / "a.ome.zarr")
     assert len(levels) == 2 and np.array_equal(levels[0].compute(), pixels)
