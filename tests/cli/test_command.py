@@ -2,6 +2,7 @@ import errno
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import nibabel
@@ -355,3 +356,47 @@ def test_zarr_goes_through_tiles(monkeypatch, on_cluster):
         assert run("a.zarr", "--overlay") == 0
     labels = read("out/a.labels.ome.zarr")[0].compute()
     assert np.array_equal(labels, segment(discs()).labels) and len(table()) == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "pixel_area", "unit"),
+    [
+        ("--spacing 0.1", 0.01, "µm"),
+        ("--spacing 0.1, 0.2 --unit MM", 0.02, "mm"),
+        ("--unit NM --format .TIFF", 500**2, "nm"),
+        ("--spacing 1 --unit pixels", 1, "pixel"),
+        ("--spacing 3 --unit cubit", 9, "cubit"),
+    ],
+)
+def test_sizes_and_units_as_they_are_typed(flags, pixel_area, unit):
+    assert run("in/a.tif", *flags.split()) == 0
+    row = table().iloc[0]
+    assert row["area"] == pytest.approx(row["pixels"] * pixel_area) and row["unit"] == unit
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("in --spacing 1,5", "two ways"),
+        ("in --spacing 0,5 0,5", "two ways"),
+        ("in --unit pixel", "cannot be turned into pixel"),
+        ("in --unit cubit", "cannot be turned into cubit"),
+        ("--spacing 1 1 in", "no INPUT"),
+    ],
+)
+def test_flags_that_would_give_wrong_sizes_are_refused(words, cause, capsys):
+    assert run(*words.split()) != 0
+    assert cause in capsys.readouterr().err and not Path("out/measurements.csv").exists()
+
+
+@pytest.mark.parametrize(("axes", "cause"), [("xyz", "ZYX rather than XYZ"), ("foo", "Y and X")])
+def test_axes_in_another_order_are_refused(axes, cause, capsys):
+    with pytest.raises(SystemExit):
+        run("in", "--axes", axes)
+    assert cause in capsys.readouterr().err
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out.split() == ["napari-ldf", version("napari-ldf")]

@@ -1,6 +1,7 @@
 """The command's flags. Those of the settings are made from their declarations."""
 
 import argparse
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType
@@ -62,21 +63,32 @@ def is_output(path: Path) -> bool:
     return path.name.endswith(tuple(_OUTPUTS.values()))
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when asked, to keep every other start quick."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(parser.prog, version("napari-ldf"))
+        parser.exit()
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="napari-ldf", description="Outline objects in unevenly lit, noisy images."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="Print the version.")
     text = "Segment image files, and write their labels and one table of measurements."
     command = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
         "segment", help=text, description=text, allow_abbrev=False,
         usage="%(prog)s INPUT... --output FOLDER [options]",
     )  # fmt: skip
     add = command.add_argument_group("input").add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="Image files, or folders of them.")
+    add("inputs", nargs="*", type=Path, metavar="INPUT", help="Image files, or folders of them.")
     add("--recursive", action="store_true", help="Look in the folders inside folders too.")
     add("--channel", help="The channel to segment: its name, or its number from 0.")
     add("--series", type=int, metavar="N", help="The image to take from a file that has several.")
-    add("--axes", type=str.upper, help="What a stack's axes mean, such as ZYX, TYX or ZCYX.")
+    add("--axes", type=_axes, help="What a stack's axes mean, such as ZYX, TYX or ZCYX.")
     add("--slices", action=argparse.BooleanOptionalAction, help="Segment a volume slice by slice.")
     add("--unit", help="The unit of --spacing and of the results, such as um.")
     add("--mask", type=Path, metavar="FILE", help="An image that is nonzero where to look.")
@@ -84,7 +96,8 @@ def make_parser() -> argparse.ArgumentParser:
     add = command.add_argument_group("output").add_argument
     add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="Where to write.")
     add(
-        "--format", action="append", choices=[word for word in _OUTPUTS if word != "overlay"],
+        "--format", action="append", type=_format_word,
+        choices=[word for word in _OUTPUTS if word != "overlay"],
         help="The labels' format; repeat for several. Default: zarr for zarr, nifti for NIfTI, "
         "and otherwise tif.",
     )  # fmt: skip
@@ -94,6 +107,23 @@ def make_parser() -> argparse.ArgumentParser:
     add("-q", "--quiet", action="store_true", help="Print nothing but errors.")
     _add_settings(command.add_argument_group("settings"))
     return parser
+
+
+def _axes(typed: str) -> str:
+    axes = typed.upper()
+    if not {*"YX"} <= {*axes} <= {*"TCZYXS"} or len({*axes}) < len(axes):
+        raise argparse.ArgumentTypeError(f"{typed!r} must hold Y and X, and may hold T, C and Z")
+    # ImageJ and OME list axes the other way round. Taken as it stands, XYZ would make depth X.
+    if axes.index("X") < axes.index("Y"):
+        raise argparse.ArgumentTypeError(
+            f"name the axes in array order, with Y before X: {axes[::-1]} rather than {axes}"
+        )
+    return axes
+
+
+def _format_word(typed: str) -> str:
+    word = typed.lower().removeprefix(".")
+    return {"tiff": "tif", "nii": "nifti", "nii.gz": "nifti", "ome.zarr": "zarr"}.get(word, word)
 
 
 def _add_settings(group: Any) -> None:
@@ -123,6 +153,8 @@ def _add_settings(group: Any) -> None:
 
 def make_job(options: argparse.Namespace) -> Job:
     """Check the options, and lay the flags over the settings file."""
+    if not options.inputs:
+        raise ValueError("no INPUT; give it before any flag with several values, such as --spacing")
     flags = {
         key.removeprefix("settings."): _value(key.removeprefix("settings."), value)
         for key, value in vars(options).items()
@@ -156,4 +188,12 @@ def _value(name: str, typed: Any) -> Any:
     """What was typed, for pydantic to convert and check."""
     if Settings.model_fields[name].default is None and typed in ("auto", ["auto"]):
         return None
-    return typed[0].split(",") if isinstance(typed, list) and len(typed) == 1 else typed
+    if not isinstance(typed, list):
+        return typed
+    if name == "spacing" and any(re.fullmatch(r"\d+,\d+", word) for word in typed):
+        raise ValueError(
+            f"--spacing {' '.join(typed)} can be read in two ways; write decimals with a point, "
+            "and put spaces between the sizes"
+        )
+    values = [value for word in typed for value in word.split(",") if value]
+    return values * 2 if name == "spacing" and len(values) == 1 else values

@@ -16,6 +16,9 @@ import locket
 from napari_ldf.cli.inputs import STATE_FOLDER
 from napari_ldf.io.atomic import DRAFT_PREFIX, atomic, writing
 from napari_ldf.io.table import ENCODING
+from napari_ldf.objects.measure import COLUMNS
+
+_COLUMNS = ("file", *COLUMNS)
 
 
 @dataclass
@@ -109,7 +112,7 @@ class Journal:
 
     def write_table(self, path: Path, entries: list[Entry]) -> None:
         """Join the inputs' rows. Areas and volumes each keep their own columns."""
-        header = list(dict.fromkeys(column for entry in entries for column in entry.columns))
+        header = sorted({c for entry in entries for c in entry.columns}, key=_COLUMNS.index)
         with path.open("w", encoding=ENCODING, newline="") as table:
             csv.writer(table).writerow(header)
             for entry in sorted(entries, key=lambda entry: entry.key):

@@ -14,6 +14,7 @@ from napari_ldf.cli.arguments import Job
 from napari_ldf.cli.inputs import Input
 from napari_ldf.image import Array
 from napari_ldf.io import Layout, pick_channel, read
+from napari_ldf.io.layout import METRES, unit_symbol
 from napari_ldf.io.source import Picture
 
 
@@ -60,6 +61,8 @@ def segment_input(item: Input, job: Job, mask: Array, report: Callable[[float], 
     layout = _with_sizes(layout, job, own is not None)
     axes = layout.without("S").axes
     spacing = [layout.sizes.get(axis, 1.0) for axis in axes] if layout.spacing else None
+    if unit_symbol(job.unit) and not layout.sizes:
+        notes.append("the file gives no pixel size, so the results are in pixels; see --spacing")
     if mask is not None:
         if mask.shape != shape[len(shape) - mask.ndim :]:
             raise ValueError(f"the mask has shape {mask.shape}, but the image has shape {shape}")
@@ -155,8 +158,15 @@ def _with_sizes(layout: Layout, job: Job, own: bool) -> Layout:
     # A size that was saved for one image does not overrule another's own.
     elif given is None and (stamp is None or layout.spacing is None):
         given = job.recipe.settings.spacing
-    if job.unit is not None:
-        layout = layout.in_unit(job.unit)
     spatial = [axis for axis in axes if axis in "ZYX"]
-    sizes = {**layout.sizes, **dict(zip(spatial[::-1], (given or ())[::-1], strict=False))}
-    return replace(layout, sizes=sizes, unit=job.unit or layout.unit)
+    sizes = dict(zip(spatial[::-1], (given or ())[::-1], strict=False))
+    if job.unit is not None:
+        unit = unit_symbol(job.unit)
+        convertible = layout.unit in (None, unit) or {layout.unit, unit} <= {*METRES}
+        if not convertible and not {*spatial} & {*layout.sizes} <= {*sizes}:
+            raise ValueError(
+                f"its pixel size is in {layout.unit}, which cannot be turned into {job.unit}; "
+                "give --spacing too, with 1 on every axis for results in pixels"
+            )
+        layout = layout.in_unit(job.unit)
+    return replace(layout, sizes={**layout.sizes, **sizes}, unit=job.unit or layout.unit)

@@ -16,7 +16,7 @@ UNIT_NAMES = {
     "Å": "angstrom", "pm": "picometer", "nm": "nanometer", "µm": "micrometer", "mm": "millimeter",
     "cm": "centimeter", "m": "meter", "inch": "inch",
 }  # fmt: skip
-_SPELLINGS = {name: unit for unit, name in UNIT_NAMES.items()} | {
+_SPELLINGS = {word: unit for unit, name in UNIT_NAMES.items() for word in (name, unit.lower())} | {
     "um": "µm", "\N{GREEK SMALL LETTER MU}m": "µm", "\\u00b5m": "µm", "micron": "µm",
     "\\u00c5": "Å", "in": "inch", "inche": "inch",
 }  # fmt: skip
@@ -111,6 +111,7 @@ def pick_channel(image: Array, layout: Layout, channel: int | str | None) -> tup
         found = [0]
     elif channel is None or len(found) != 1:
         listing = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names))
-        problem = f"{count} channels" if channel is None else f"no single channel {channel!r}"
+        problem = f"{len(found)} channels named {channel!r}" if found else f"no channel {channel!r}"
+        problem = f"{count} channels" if channel is None else problem
         raise ValueError(f"the image has {problem}; choose one with --channel: {listing}")
     return image[(slice(None),) * axis + (found[0],)], layout.without(letter)

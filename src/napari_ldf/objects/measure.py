@@ -14,6 +14,12 @@ from napari_ldf.kernels import kernel, parallel_map
 if TYPE_CHECKING:
     import pandas
 
+# Every column that a table can have, in order.
+COLUMNS = (
+    "label", "frame", "slice", "plane", "area", "perimeter", "volume", "surface_area",
+    "centroid_z", "centroid_y", "centroid_x", "intensity_mean", "intensity_std", "intensity_min",
+    "intensity_max", "intensity_sum", "pixels", "unit",
+)  # fmt: skip
 # The columns of an object's running totals; the three from _POSITION are for z, y and x.
 _PIXELS, _BOUNDARY, _POSITION, _VALID, _SUM, _SQUARES, _LOW, _HIGH = 0, 1, 2, 5, 6, 7, 8, 9
 _MARGIN = 2
