@@ -15,7 +15,7 @@ from napari_ldf.settings import Settings
 
 # The overlap that one step away from the starting settings must earn; n steps must earn n squared
 # times this, up to a limit. Less is luck, and does not carry to other images.
-_STEP_COST, _MOST_COST = 0.015, 0.25
+_STEP_COST, _MOST_COST = 0.03, 0.3
 _SENSITIVITY_STEP, _FACTOR_STEP = 0.15, 2**0.5
 # Fixing a value that was automatic counts as this many more steps: it no longer adapts.
 _FIXING = 0.5
@@ -26,6 +26,7 @@ _OUTLINE_SETTINGS = {
     "paper": ("lambda1", "nu", "sigma"),
 }
 _OBJECT_SETTINGS = ("split", "min_size")
+_OBJECT_GAIN = 0.015
 
 
 class _Outcome(NamedTuple):
@@ -201,5 +202,5 @@ def _is_better(name: str, new: _Outcome, old: _Outcome) -> bool:
         return new.merit > old.merit
     # Stretches of a vessel or a stroke are not objects: cutting matches them only by chance.
     are_objects = new.match.objects > 0.75 * new.match.overlap
-    keeps_overlap = new.match.overlap > old.match.overlap - _STEP_COST / 4
-    return are_objects and keeps_overlap and new.match.objects > old.match.objects + _STEP_COST
+    keeps_overlap = new.match.overlap > old.match.overlap - _OBJECT_GAIN / 4
+    return are_objects and keeps_overlap and new.match.objects > old.match.objects + _OBJECT_GAIN
