@@ -400,3 +400,10 @@ def test_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert capsys.readouterr().out.split() == ["napari-ldf", version("napari-ldf")]
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert main(["segment", "~/in/a.tif", "--output=~/out"]) == 0
+    assert counts() == {"a.tif": 1}

@@ -218,3 +218,16 @@ def test_bad_exports_are_named(tmp_path, name, labels, cause):
     with pytest.raises(ValueError, match=cause):
         export(tmp_path / name, labels)
     assert not os.listdir(tmp_path)
+
+
+def test_likely_slips_are_named(tmp_path):
+    labels = np.ones((4, 4), int)
+    with pytest.raises(FileNotFoundError, match=r"the folder .*new does not exist"):
+        export(tmp_path / "new" / "a.tif", labels)
+    with pytest.raises(ValueError, match=r"must be an io\.Layout"):
+        export(tmp_path / "a.csv", labels, labels)
+    with pytest.raises(ValueError, match=r"layout\.without\('TZ'\)"):
+        export(tmp_path / "a.tif", labels, Layout("TZCYX"))
+    for sizes in ((0.5, 0.5), {"y": 0.5, "x": 0.5}):
+        with pytest.raises(ValueError, match="sizes must look like"):
+            Layout("YX", sizes)

@@ -81,3 +81,28 @@ def test_bad_input_is_named():
         measure(np.ones((4, 5), int), np.ones((5, 4)))
     with pytest.raises(ValueError, match="spacing must be 2"):
         measure(np.ones((4, 5), int), spacing=(1, 1, 1))
+
+
+@pytest.mark.parametrize("offset", [0, 1e9, -1e11])
+def test_the_spread_survives_a_large_offset_and_block_seams(offset):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 4, (6, 2100))
+    image = rng.normal(size=labels.shape) + np.linspace(0, 5, 2100)
+    image[0, :40] = image[:, 2048:] = np.nan
+    expected = [np.nanstd(image[labels == label]) for label in (1, 2, 3)]
+    assert measure(labels, image + offset).intensity_std.tolist() == pytest.approx(expected, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"spacing": 0.5}, "2 positive sizes"),
+        ({"spacing": (1, np.nan)}, "2 positive sizes"),
+        ({"spacing": (np.inf, 1)}, "2 positive sizes"),
+        ({"axes": "XX"}, "do not fit"),
+        ({"image": np.ones((4, 4), complex)}, "real numbers"),
+    ],
+)
+def test_arguments_that_would_give_nonsense_are_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        measure(np.ones((4, 4), int), **options)

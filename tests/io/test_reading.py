@@ -305,3 +305,12 @@ def test_wrong_files_are_named(tmp_path):
         read(tmp_path / "b.tif")
     with pytest.raises(ValueError, match="must hold Y and X"):
         Layout("ZZYX")
+
+
+def test_a_cmyk_tiff_is_the_picture_that_it_prints(tmp_path):
+    inks = np.random.default_rng(0).integers(0, 256, (8, 9, 4), np.uint8)
+    picture = Image.frombytes("CMYK", (9, 8), inks.tobytes())
+    picture.save(tmp_path / "a.tif")
+    pixels, layout = read(tmp_path / "a.tif")
+    assert layout.axes == "YXS"
+    assert np.abs(pixels - np.asarray(picture.convert("RGB"), int)).max() <= 1

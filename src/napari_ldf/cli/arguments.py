@@ -1,6 +1,7 @@
 """The command's flags. Those of the settings are made from their declarations."""
 
 import argparse
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,17 +85,17 @@ def make_parser() -> argparse.ArgumentParser:
         usage="%(prog)s INPUT... --output FOLDER [options]",
     )  # fmt: skip
     add = command.add_argument_group("input").add_argument
-    add("inputs", nargs="*", type=Path, metavar="INPUT", help="Image files, or folders of them.")
+    add("inputs", nargs="*", type=_path, metavar="INPUT", help="Image files, or folders of them.")
     add("--recursive", action="store_true", help="Look in the folders inside folders too.")
     add("--channel", help="The channel to segment: its name, or its number from 0.")
     add("--series", type=int, metavar="N", help="The image to take from a file that has several.")
     add("--axes", type=_axes, help="What a stack's axes mean, such as ZYX, TYX or ZCYX.")
     add("--slices", action=argparse.BooleanOptionalAction, help="Segment a volume slice by slice.")
     add("--unit", help="The unit of --spacing and of the results, such as um.")
-    add("--mask", type=Path, metavar="FILE", help="An image that is nonzero where to look.")
-    add("--settings", type=Path, metavar="FILE", help="Saved settings and clicks; flags win.")
+    add("--mask", type=_path, metavar="FILE", help="An image that is nonzero where to look.")
+    add("--settings", type=_path, metavar="FILE", help="Saved settings and clicks; flags win.")
     add = command.add_argument_group("output").add_argument
-    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="Where to write.")
+    add("-o", "--output", type=_path, required=True, metavar="FOLDER", help="Where to write.")
     add(
         "--format", action="append", type=_format_word,
         choices=[word for word in _OUTPUTS if word != "overlay"],
@@ -107,6 +108,11 @@ def make_parser() -> argparse.ArgumentParser:
     add("-q", "--quiet", action="store_true", help="Print nothing but errors.")
     _add_settings(command.add_argument_group("settings"))
     return parser
+
+
+def _path(typed: str) -> Path:
+    """No shell expands the ~ of --output=~/results, and those of Windows expand none."""
+    return Path(typed if os.path.lexists(typed) else os.path.expanduser(typed))
 
 
 def _axes(typed: str) -> str:

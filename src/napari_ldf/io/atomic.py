@@ -32,6 +32,8 @@ def writing(path: Path) -> Iterator[None]:
         if error.errno is None:
             raise
         cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror
+        if error.errno == errno.ENOENT and not path.parent.exists():
+            cause = f"the folder {path.parent} does not exist"
         raise type(error)(f"cannot write {path}: {cause}") from error
 
 

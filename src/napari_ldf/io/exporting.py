@@ -1,6 +1,5 @@
 """Writing labels in every format: the one way out for the widget, Python and the command line."""
 
-import importlib
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from napari_ldf.image import Array
 from napari_ldf.io.atomic import atomic, check_free
 from napari_ldf.io.layout import Layout
+from napari_ldf.io.source import handler_for, load_handler
 from napari_ldf.io.table import ENCODING, write_rows
 from napari_ldf.objects.measure import check_labels, measure_columns
 
@@ -24,7 +24,6 @@ FORMATS = {
     "Measurements": ".csv",
     "Overlay picture": ".overlay.png",
 }
-# Named, not imported: a format's library is loaded only when it is needed.
 _WRITERS = {
     "tiff.write_tiff": (".tif", ".tiff"),
     "pictures.write_png": (".png",),
@@ -56,7 +55,7 @@ def export(
     """
     path = Path(path)
     name = path.name.lower()
-    writer = next((key for key, suffixes in _WRITERS.items() if name.endswith(suffixes)), None)
+    writer = handler_for(path, _WRITERS)
     if writer is None and not name.endswith(".csv"):
         raise ValueError(f"{path.name} must end in one of {' '.join(FORMATS.values())}")
     check_free(path, overwrite)
@@ -76,19 +75,23 @@ def export(
                 raise ValueError("an overlay picture needs the image as well as the labels")
             write_overlay(draft, labels, image)
         else:
-            module, function = writer.split(".")
-            write = getattr(importlib.import_module(f"napari_ldf.io.{module}"), function)
-            write(draft, _narrowed(labels), layout)
+            load_handler(writer)(draft, _narrowed(labels), layout)
 
 
 def _named_axes(layout: Layout | None, ndim: int) -> Layout:
+    if not isinstance(layout, Layout | None):
+        raise ValueError(f"layout must be an io.Layout, not a {type(layout).__name__}")
     layout = Layout("TZYX"[-ndim:]) if layout is None else layout.without("CS")
     axes = layout.axes
     for letter in "ZT":  # no format has an axis without a meaning
         if letter not in axes:
             axes = axes[::-1].replace("Q", letter, 1)[::-1]
     if len(axes) != ndim or "Q" in axes:
-        raise ValueError(f"the labels have {ndim} axes, which cannot be written as {axes}")
+        hint = f"; for one plane or frame, pass layout.without({layout.axes[:-ndim]!r})"
+        raise ValueError(
+            f"the labels have {ndim} axes, which cannot be written as {axes}"
+            + hint * (len(axes) > ndim)
+        )
     return replace(layout, axes=axes)
 
 

@@ -62,6 +62,8 @@ class Layout:
             raise ValueError(
                 f"the axes {self.axes!r} must hold Y and X, and may hold T, C, Z and S once each"
             )
+        if not isinstance(self.sizes, Mapping) or not {*self.sizes} <= {*"TCZYXSQ"}:
+            raise ValueError(f"sizes must look like {{'Y': 0.5, 'X': 0.5}}, not {self.sizes}")
         sizes = {axis: float(size) for axis, size in self.sizes.items() if 0 < size < math.inf}
         object.__setattr__(self, "sizes", sizes)
         object.__setattr__(self, "unit", unit_symbol(self.unit) if sizes else None)

@@ -1,6 +1,5 @@
 """Reading an image file, whatever its format."""
 
-import importlib
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,9 +8,8 @@ from pathlib import Path
 from napari_ldf.image import Array
 from napari_ldf.io.atomic import is_zarr
 from napari_ldf.io.layout import Layout
-from napari_ldf.io.source import Picture, Source
+from napari_ldf.io.source import Picture, Source, handler_for, load_handler
 
-# Named, not imported: a format's library is loaded only when one of its files is opened.
 _READERS = {
     "tiff.open_tiff": (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".qptiff"),
     "pictures.open_picture": (".png", ".jpg", ".jpeg", ".bmp"),
@@ -25,8 +23,8 @@ READABLE = tuple(suffix for suffixes in _READERS.values() for suffix in suffixes
 
 def is_dicom(path: Path) -> bool:
     """Whether a file is DICOM, which scanners often save without a suffix."""
-    if path.name.lower().endswith(READABLE):
-        return path.name.lower().endswith(_READERS["itk.open_dicom"])
+    if reader := handler_for(path, _READERS):
+        return reader == "itk.open_dicom"
     if not path.is_file() or not os.access(path, os.R_OK) or path.name.upper() == "DICOMDIR":
         return False
     with path.open("rb") as file:
@@ -71,16 +69,14 @@ def _open(path: Path, series: int | None) -> Source:
         raise PermissionError(f"{path} may not be read: permission denied")
     if path.is_file() and path.stat().st_size == 0:
         raise ValueError("the file is empty")
-    name = path.name.lower()
-    reader = next((key for key, suffixes in _READERS.items() if name.endswith(suffixes)), None)
+    reader = handler_for(path, _READERS)
     if reader is None and is_zarr(path):
         reader = "omezarr.open_zarr"
     elif reader is None and (path.is_dir() or is_dicom(path)):
         reader = "itk.open_dicom"
     elif reader is None:
         raise ValueError(f"its type is not one of {' '.join(READABLE)}")
-    module, function = reader.split(".")
-    return getattr(importlib.import_module(f"napari_ldf.io.{module}"), function)(path, series)
+    return load_handler(reader)(path, series)
 
 
 @contextmanager
@@ -98,7 +94,7 @@ def _explained(path: Path) -> Iterator[None]:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
         if not _is_ours(error):
             cause = f"it is damaged, cut short or not of the type that its name says ({cause})"
-        raise ValueError(f"cannot read {path.name}: {cause}") from error
+        raise ValueError(f"cannot read {path.name or path}: {cause}") from error
 
 
 def _is_ours(error: Exception) -> bool:

@@ -18,6 +18,8 @@ _LARGEST_FILE = 64 * 2**20
 
 def save_recipe(path: str | os.PathLike, recipe: Recipe, overwrite: bool = False) -> None:
     """Write settings and clicks as JSON: a line for each setting, and a line for each step."""
+    if not isinstance(recipe, Recipe):
+        raise ValueError("only a Recipe can be saved; for settings, pass Recipe(settings=...)")
     values = {"version": VERSION, **recipe.model_dump(mode="json", exclude={"steps"})}
     text = json.dumps(values, indent=2, ensure_ascii=False).removesuffix("\n}")
     text = re.sub(r"\[\n[^]]*\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)

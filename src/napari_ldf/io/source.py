@@ -1,8 +1,9 @@
-"""What each format's reader returns."""
+"""What the formats have in common: how one is chosen and loaded, and what its reader returns."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from napari_ldf.image import Array
@@ -29,6 +30,18 @@ class Source:
     levels: Callable[[], list[Array]]
     as_meant: Callable[[Array, Layout], Picture] = lambda pixels, layout: (pixels, layout)
     close: Callable[[], None] = lambda: None
+
+
+def handler_for(path: Path, handlers: Mapping[str, tuple[str, ...]]) -> str | None:
+    """Which of several functions, each listed with its suffixes, deals with a file."""
+    name = path.name.lower()
+    return next((key for key, suffixes in handlers.items() if name.endswith(suffixes)), None)
+
+
+def load_handler(name: str) -> Callable[..., Any]:
+    """Import "module.function". A format's library is loaded only when it is needed."""
+    module, function = name.split(".")
+    return getattr(importlib.import_module(f"napari_ldf.io.{module}"), function)
 
 
 def optional(module: str, extra: str) -> Any:

@@ -143,6 +143,11 @@ def _as_meant(
         # Colour stored plane by plane. Deeper planes stay channels: tifffile calls any three RGB.
         colour = np.moveaxis(pixels, channel, -1)[..., :3]
         return colour, replace(layout, axes=layout.without("C").axes + "S")
+    if channel >= 0 and photometric == PHOTOMETRIC.SEPARATED and pixels.shape[channel] == 4:
+        full = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+        paper = full - np.moveaxis(pixels, channel, -1).astype(np.float32)  # CMYK inks
+        colour = (paper[..., :3] * paper[..., 3:] / full).astype(pixels.dtype)
+        return colour, replace(layout, axes=layout.without("C").axes + "S")
     if channel >= 0 and alpha and pixels.shape[channel] == 2:
         return pixels[(slice(None),) * channel + (0,)], layout.without("C")
     return pixels, layout

@@ -21,19 +21,26 @@ COLUMNS = (
     "intensity_max", "intensity_sum", "pixels", "unit",
 )  # fmt: skip
 # The columns of an object's running totals; the three from _POSITION are for z, y and x.
-_PIXELS, _BOUNDARY, _POSITION, _VALID, _SUM, _SQUARES, _LOW, _HIGH = 0, 1, 2, 5, 6, 7, 8, 9
+# _SQUARES sums squared distances from _CENTRE, one of the object's own grey values and in the end
+# their mean. Plain squares would lose a small spread on a large offset.
+_PIXELS, _BOUNDARY, _POSITION = 0, 1, 2
+_VALID, _SUM, _SQUARES, _CENTRE, _LOW, _HIGH = range(5, 11)
 _MARGIN = 2
 
 
 def check_labels(labels: Any, image: Any) -> tuple[Array, Array]:
     """Check labels, and the image that goes with them, if any, without reading either."""
     labels = as_array(labels)
+    if labels.dtype.kind == "O":
+        raise ValueError("labels must be an array of whole numbers, such as a result's .labels")
     if labels.dtype.kind not in "biu":
         raise ValueError(f"labels must be whole numbers, but their type is {labels.dtype}")
     if not 2 <= labels.ndim <= 4 or labels.size == 0:
         raise ValueError(f"labels must have 2 to 4 axes and some pixels, not shape {labels.shape}")
     if image is not None:
         image = as_array(image)
+        if image.dtype.kind not in "biuf":
+            raise ValueError(f"the image must hold real numbers, but its type is {image.dtype}")
         if image.shape not in (labels.shape, (*labels.shape, 3), (*labels.shape, 4)):
             raise ValueError(f"the image has shape {image.shape}, but the labels {labels.shape}")
     return labels, image
@@ -77,10 +84,12 @@ def measure_columns(
     labels, image = check_labels(labels, image)
     axes = axes or "TZYX"[-labels.ndim :]
     spatial = [axis for axis in axes if axis in "ZYX"]
-    if len(axes) != labels.ndim or len(spatial) not in (2, 3):
+    if len(axes) != labels.ndim or sorted(spatial) not in ([*"XY"], [*"XYZ"]):
         raise ValueError(f"the axes {axes!r} do not fit labels of shape {labels.shape}")
-    if spacing is not None and (len(spacing) != len(spatial) or not min(spacing) > 0):
-        raise ValueError(f"spacing must be {len(spatial)} positive sizes, not {tuple(spacing)}")
+    if spacing is not None and not (
+        np.shape(spacing) == (len(spatial),) and all(0 < size < math.inf for size in spacing)
+    ):
+        raise ValueError(f"spacing must be {len(spatial)} positive sizes, not {spacing}")
     sizes = dict(zip(spatial, [1.0] * len(spatial) if spacing is None else spacing, strict=True))
     if len(sizes) == 3 and labels.shape[axes.index("Z")] == 1:
         del sizes["Z"]  # a single slice has areas, not volumes
@@ -113,9 +122,8 @@ def _derived(totals: np.ndarray, sizes: dict[str, float], intensities: bool) -> 
         columns[f"centroid_{axis.lower()}"] = totals[:, column] / pixels * step
     if intensities:
         valid = np.where(totals[:, _VALID] > 0, totals[:, _VALID], np.nan)
-        mean = totals[:, _SUM] / valid
-        columns["intensity_mean"] = mean
-        columns["intensity_std"] = np.sqrt(np.maximum(totals[:, _SQUARES] / valid - mean**2, 0))
+        columns["intensity_mean"] = totals[:, _SUM] / valid
+        columns["intensity_std"] = np.sqrt(np.maximum(totals[:, _SQUARES] / valid, 0))
         columns["intensity_min"] = totals[:, _LOW] + 0 * valid
         columns["intensity_max"] = totals[:, _HIGH] + 0 * valid
         columns["intensity_sum"] = totals[:, _SUM]
@@ -143,12 +151,19 @@ def _totals(labels: Array, image: Array, sizes: list[float]) -> tuple[np.ndarray
         return parts[0]
     ids, totals = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(ids, kind="stable")
-    ids, firsts = np.unique(ids[order], return_index=True)
+    ids, firsts, owner = np.unique(ids[order], return_index=True, return_inverse=True)
     totals = totals[order]
     merged = np.add.reduceat(totals, firsts)
+    merged[:, _CENTRE] = _means(merged)
+    apart = totals[:, _CENTRE] - merged[owner, _CENTRE]
+    merged[:, _SQUARES] += np.add.reduceat(totals[:, _VALID] * apart**2, firsts)
     merged[:, _LOW] = np.minimum.reduceat(totals[:, _LOW], firsts)
     merged[:, _HIGH] = np.maximum.reduceat(totals[:, _HIGH], firsts)
     return ids, merged
+
+
+def _means(totals: np.ndarray) -> np.ndarray:
+    return totals[:, _SUM] / np.maximum(totals[:, _VALID], 1)
 
 
 def _block_totals(
@@ -178,6 +193,8 @@ def _block_totals(
         strides[:-1] @ rows + _MARGIN, np.array([1] * flat + shape),
         np.array([0] * flat + [*corner]), moves @ strides, weights, ids, totals,
     )  # fmt: skip
+    totals[:, _SQUARES] -= totals[:, _VALID] * (_means(totals) - totals[:, _CENTRE]) ** 2
+    totals[:, _CENTRE] = _means(totals)
     inside = totals[:, _PIXELS] > 0
     ids = ids if names is None else names[ids + zero]
     return ids[inside].astype(np.int64), totals[inside]
@@ -246,12 +263,18 @@ def _add_runs(
                 for at in range(np.uint64(first), np.uint64(first + length)):
                     exits += labels[at] != label
                 total[_BOUNDARY] += weights[move] * exits
-            valid, added, squares, low, high = 0, 0.0, 0.0, total[_LOW], total[_HIGH]
-            for value in grey[row * width + start : row * width + stop]:
+            values = grey[row * width + start : row * width + stop]
+            if total[_VALID] == 0:
+                for value in values:
+                    if abs(value) < np.inf:
+                        total[_CENTRE] = value
+            valid, added, squares = 0, 0.0, 0.0
+            centre, low, high = total[_CENTRE], total[_LOW], total[_HIGH]
+            for value in values:
                 if abs(value) < np.inf:
                     valid += 1
                     added += value
-                    squares += value * value
+                    squares += (value - centre) ** 2
                     low, high = min(low, value), max(high, value)
             total[_VALID] += valid
             total[_SUM] += added
