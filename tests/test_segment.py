@@ -192,6 +192,14 @@ def test_noise_clipped_at_zero():
     assert_finds(segment(noisy((FIVE > 0) - 0.1, 0.1).clip(0)), FIVE)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_spots_of_the_other_polarity_are_left_out(sign):
+    others = np.roll(SIXTEEN, (26, 26), (0, 1)) > 0
+    others = ndimage.binary_erosion(others, iterations=5)
+    image = noisy(sign * (0.5 * (SIXTEEN > 0) - 0.5 * others))
+    assert_finds(segment(image, "bright" if sign > 0 else "dark"), SIXTEEN)
+
+
 def test_textured_objects_are_solid():
     texture = 0.55 * ndimage.gaussian_filter(noisy(np.zeros(X.shape), 1), 1.5)
     assert_finds(segment(noisy(0.2 + (SIXTEEN > 0) * (0.4 + texture), 0.02)), SIXTEEN, 0.95)

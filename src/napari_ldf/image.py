@@ -1,5 +1,6 @@
 """Checking and normalising input: the only place that does."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 Array = Any
 """A NumPy array, or a lazy one (dask, zarr) that is read by slicing."""
+
+Box = tuple[slice, ...]
 
 _LUMINANCE = (0.2125, 0.7154, 0.0721)
 
@@ -23,7 +26,7 @@ def as_array(image: Any) -> Array:
 
         return dask.array.asarray(image)
     if isinstance(image, np.ma.MaskedArray):
-        return image.astype(np.float64).filled(np.nan)
+        return np.ma.filled(image.astype(np.float64), np.nan)
     return np.asarray(image)
 
 
@@ -47,7 +50,9 @@ def to_grey(colour: Array) -> Array:
 def check_image(
     image: Any, spacing: Sequence[float] | None = None
 ) -> tuple[Array, tuple[int, ...]]:
-    """Check an image without reading it. Returns the array and its shape without any colour axis."""
+    """Check an image without reading it. Returns the array and its spatial shape."""
+    if isinstance(image, str | os.PathLike):
+        raise ValueError("the image must be an array: image, layout = napari_ldf.io.read(path)")
     image = as_array(image)
     if image.dtype.kind == "c":
         raise ValueError("the image is complex; pass its magnitude or its real part")
@@ -78,7 +83,7 @@ def check_mask(mask: Any, shape: tuple[int, ...]) -> Array | None:
     return mask if mask.dtype == bool else mask != 0
 
 
-def read_grey(image: Array, box: tuple[slice, ...]) -> np.ndarray:
+def read_grey(image: Array, box: Box) -> np.ndarray:
     """Read one box (a slice for each spatial axis) of a checked image, as grey values."""
     pixels = np.asarray(image[box])
     return to_grey(pixels) if pixels.ndim > len(box) else pixels

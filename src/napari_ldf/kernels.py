@@ -23,12 +23,17 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Never ``parallel=True``: napari runs parallel numba code too, and numba's fallback threading
     layer aborts the process when it has two users.
     """
-    return numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    options: Any = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder for the cache is writable, as in some containers
+        return numba.njit(**options)(function)
 
 
 def thread_count() -> int:
     """Threads to use: every core that the process may run on, or ``NAPARI_LDF_THREADS``."""
-    return max(1, int(os.environ.get("NAPARI_LDF_THREADS") or numba.config.NUMBA_NUM_THREADS))
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return max(1, int(os.environ.get("NAPARI_LDF_THREADS") or cores))
 
 
 @cache
@@ -59,7 +64,7 @@ def in_bands(task: Callable[[int, int], R], count: int, pixels: int) -> list[R]:
 
 def elementwise(function: Callable[..., None], *arguments: Any) -> None:
     """Run a kernel over flat bands of same-sized contiguous arrays. Numbers go in as float32."""
-    flat = [a.reshape(-1) if isinstance(a, np.ndarray) else np.float32(a) for a in arguments]
+    flat: Any = [a.reshape(-1) if isinstance(a, np.ndarray) else np.float32(a) for a in arguments]
 
     def band(start: int, stop: int) -> None:
         function(*(a[start:stop] if a.ndim else a for a in flat))

@@ -31,7 +31,8 @@ class SettingsModel(BaseModel):
         try:
             return cls(**values)
         except ValidationError as error:
-            raise ValueError("; ".join(map(_complaint, error.errors()))) from None
+            first_of_each = {each["loc"][:1]: each for each in reversed(error.errors())}
+            raise ValueError("; ".join(map(_complaint, first_of_each.values()))) from None
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some values changed."""

@@ -23,6 +23,9 @@ FIRST_LOOK = 0.2
 SECOND_LOOK = 3.5
 # Changes in the opening beyond this many times that mean are shadows' edges, and stay sharp.
 STEP = 1.7
+# A dip lies this share of the contrast below the local mean, and covers under this share of
+# the ground. Among strokes, dips are part of the clutter, and filling them does harm.
+DIPS = 0.4, 0.12
 # In a crowd, objects would pass for background and their gaps for clutter. So these shares of the
 # contrast are the most that the second look takes, and the most that clutter can be.
 CROWD = 0.55, 0.28
@@ -51,7 +54,7 @@ def background(image: np.ndarray, scene: Scene) -> Background:
             np.moveaxis(cells, axis, 0)[-1] += (last - before) * (-length % step / (2 * step))
     cells = blur(cells, scene.blur, scene.cell_size)
     radii = [round(scene.widest / size) // 2 or round(2 / size) for size in scene.cell_size]
-    floor = opening(cells, radii)
+    floor = opening(_without_dips(cells, scene), radii)
 
     # The opening runs along the troughs of the noise. The background lies above it, by the mean
     # of what is too low to be an object.
@@ -101,6 +104,22 @@ def _fill(cells: np.ndarray, known: np.ndarray, size: tuple[float, ...]) -> np.n
     return cells[tuple(distance_transform_edt(~known, size, False, True))]
 
 
+def _without_dips(cells: np.ndarray, scene: Scene) -> np.ndarray:
+    """Fill rare spots of the other polarity, to which an opening would sink all around them."""
+    depth, rare = DIPS[0], DIPS[1] * scene.roundness
+    if not rare:
+        return cells
+    block = cell_factors(scene.block_size, scene.cell_size)
+    size = cell_size(block, scene.cell_size)
+    around = blur(reduce(cells, block), 1.5 * scene.width, size)
+    around = enlarge(around, block, cells.shape)
+    dips = np.empty_like(cells)
+    elementwise(_mark_dips, cells, around, depth * scene.contrast, dips)
+    share = blur(reduce(dips, block), 1.5 * scene.width, size)
+    elementwise(_fill_dips, cells, dips, enlarge(share, block, cells.shape), rare, around)
+    return around
+
+
 def _light(cells: np.ndarray, scene: Scene) -> np.ndarray:
     """The smooth surface with the image's slopes, edges aside (a Poisson equation).
 
@@ -131,6 +150,21 @@ def _light(cells: np.ndarray, scene: Scene) -> np.ndarray:
     surface = idctn(dctn(sources) / stiffness)
     ringed = tuple(size + step for size, step in zip(cells.shape, block, strict=True))
     return enlarge(surface, block, ringed)[tuple(slice(step, None) for step in block)].copy()
+
+
+@kernel
+def _mark_dips(cells: np.ndarray, around: np.ndarray, depth: np.float32, dips: np.ndarray) -> None:
+    for at in range(cells.size):
+        dips[at] = np.float32(cells[at] < around[at] - depth)
+
+
+@kernel
+def _fill_dips(
+    cells: np.ndarray, dips: np.ndarray, share: np.ndarray, rare: np.float32, around: np.ndarray
+) -> None:
+    """`around` becomes the cells with their rare dips filled."""
+    for at in range(cells.size):
+        around[at] = around[at] if dips[at] > 0 and share[at] < rare else cells[at]
 
 
 @kernel

@@ -123,7 +123,7 @@ def _default(
             flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
             return (yield from evolve(*problem, **flow))
         level, converged = yield from minimise(*problem)
-        close_pinholes(level, pixels, ground.clutter, scene, settings)
+        close_pinholes(level, pixels, ground.clutter, scene)
         return level, converged
 
     def wanted(runs: Runs, level: np.ndarray) -> np.ndarray:

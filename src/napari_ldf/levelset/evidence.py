@@ -8,7 +8,7 @@ import numpy as np
 from napari_ldf.kernels import in_bands, kernel
 from napari_ldf.levelset.grids import as_volume
 from napari_ldf.levelset.scene import Scene
-from napari_ldf.levelset.threshold import for_shape, strictness
+from napari_ldf.levelset.threshold import strictness
 from napari_ldf.objects.ellipsoids import misfit, moments_of
 from napari_ldf.objects.runs import Runs, at_border, connect
 
@@ -44,30 +44,30 @@ def convincing(
     height, texture = np.maximum(height / area, 0), texture / area
     axes = [step for step, length in zip(scene.spacing, level.shape, strict=True) if length > 1]
     size = evidence * math.prod(step / scene.width for step in axes)
-    score = np.log(height / texture + 1e-12) + for_shape(SIZE_POWER, settings) * np.log(size)
-    if settings.roundness:
+    score = np.log(height / texture + 1e-12) + scene.for_shape(SIZE_POWER) * np.log(size)
+    if scene.roundness:
         ragged = _misfits(moments_of(runs, level.shape), 3 if len(axes) == 3 else 2)
         cut = SIZE_POWER[1] * math.log(CUT) * at_border(runs, level.shape)
-        score += settings.roundness * (cut - SHAPE_POWER * np.log(ragged + 0.01))
+        score += scene.roundness * (cut - SHAPE_POWER * np.log(ragged + 0.01))
     strict = strictness(settings)
-    least = strict * for_shape(SHARP_OVER_CLUTTER, settings) * texture
+    least = strict * scene.for_shape(SHARP_OVER_CLUTTER) * texture
     sharp = drop / faces > np.maximum(least, SHARP * height)
     fewest = _FEWEST_PIXELS * np.maximum(1, scene.contrast / (2 * height + 1e-12))
-    bar = for_shape(BAR, settings) + 2 * math.log(strict)
+    bar = scene.for_shape(BAR) + 2 * math.log(strict)
     return (score > bar) | (sharp & (evidence > fewest))
 
 
 def close_pinholes(
-    level: np.ndarray, pixels: np.ndarray, clutter: np.ndarray, scene: Scene, settings: Any
+    level: np.ndarray, pixels: np.ndarray, clutter: np.ndarray, scene: Scene
 ) -> None:
     """Fill the thin holes that texture leaves in round objects, in place."""
-    if not settings.roundness:
+    if not scene.roundness:
         return
     outside = -level
     gaps, _ = connect(outside, diagonal=False)
     holes = gaps.only(~at_border(gaps, level.shape))
     evidence, *_, faces = _totals(holes, outside, outside, clutter, scene)
-    limit = min(settings.roundness * PINHOLE[0] * scene.width, PINHOLE[1])
+    limit = min(scene.roundness * PINHOLE[0] * scene.width, PINHOLE[1])
     start, stop, _ = holes.only(evidence / faces < limit)
     lengths = stop - start
     inside = np.repeat(stop - np.cumsum(lengths), lengths) + np.arange(lengths.sum())

@@ -25,6 +25,7 @@ class Scene:
     contrast: float
     noise: float
     blur: float
+    roundness: float
 
     @classmethod
     def of(cls, settings: Any, ndim: int) -> "Scene":
@@ -37,6 +38,7 @@ class Scene:
             max(settings.contrast / (high - low), 1e-6),
             noise,
             BLUR * settings.smoothness,
+            settings.roundness,
         )
 
     @property
@@ -53,6 +55,10 @@ class Scene:
     def block_size(self) -> float:
         """The width of the blocks of cells over which statistics are gathered."""
         return max(1.1 * self.width, 8)
+
+    def for_shape(self, pair: Sequence[float]) -> float:
+        """Blend a constant's values for strokes and for round objects."""
+        return pair[0] + (pair[1] - pair[0]) * self.roundness
 
     def noise_in(self, factors: Sequence[int]) -> float:
         """The white noise left in the blurred mean of so many pixels along each axis."""

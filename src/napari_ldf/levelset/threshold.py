@@ -37,11 +37,6 @@ def strictness(settings: Any) -> float:
     return 16 ** (0.5 - settings.sensitivity)
 
 
-def for_shape(pair: tuple[float, float], settings: Any) -> float:
-    """Blend the values for strokes and for round objects."""
-    return pair[0] + (pair[1] - pair[0]) * settings.roundness
-
-
 def edge_levels(ground: Background, scene: Scene, settings: Any) -> Levels:
     """The operator's two levels, spread from the edges over what lies beside them.
 
@@ -83,8 +78,8 @@ def threshold(ground: Background, levels: Levels, scene: Scene, settings: Any) -
         ground.clutter,
         share,
         _pedestal(scene),
-        strict * for_shape(OVER_CLUTTER, settings),
-        strict * for_shape(OVER_CONTRAST, settings) * scene.contrast,
+        strict * scene.for_shape(OVER_CLUTTER),
+        strict * scene.for_shape(OVER_CONTRAST) * scene.contrast,
         strict * OVER_NOISE * noise,
         strict * CLEAR,
         noise,
