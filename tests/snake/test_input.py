@@ -95,6 +95,8 @@ def test_only_nearby_chunks_are_read():
     assert result.patch.sum() == disc(radius=30).sum()
     assert max(result.patch.shape) < 70
     assert read == {(20, 10)}
+    with pytest.raises(ValueError, match="spans more than"):
+        segment_at(image, (10_250, 5_250), include=[(250, 19_750)])
 
 
 @PRESETS

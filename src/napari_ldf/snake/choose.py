@@ -62,6 +62,13 @@ def search(
 def best(found: list[Candidate], start: Patch | None, split: bool) -> Choice | None:
     """The object that the click means, or None on bare background."""
     winner = _winner(found, start)
+    if start is not None and not (winner and not winner.rim and match(winner, start) > 0.5):
+        # A region that fits the drawn shape needs little else in its favour.
+        cuts = [piece for c in found if split for piece in pieces(c)]
+        clear = [c for c in found + cuts if not c.rim and c.edge > 5 * c.window.grain]
+        least = merit(winner, start) if winner else -math.inf
+        if fitting := [c for c in clear if match(c, start) > 0.5 and merit(c, start) > least]:
+            return Choice(max(fitting, key=lambda c: merit(c, start)), True)
     if not split or (winner and not winner.rim and winner.misfit < GOOD):
         return winner and _choice(winner)
     if winner:

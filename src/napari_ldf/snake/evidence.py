@@ -51,11 +51,7 @@ def gather(prompt: Prompt, choice: Choice) -> Generator[Frame, None, Evidence | 
     pixels = window.pixels(chosen.cells)
     low = np.maximum(pixels.min(axis=0) - margin, 0)
     high = np.minimum(pixels.max(axis=0) + margin + 1, prompt.shape)
-    if (high - low).prod() > _LARGEST_BOX:
-        raise ValueError(
-            f"the object at the click spans more than {_LARGEST_BOX:,} pixels; "
-            "click it in a reduced copy of the image"
-        )
+    check_box(low, high)
     box, mine = box_of(low, high), np.zeros(window.state.size, bool)
     mine[chosen.cells] = True
     above = (window.signed[chosen.sign] >= chosen.threshold) & (window.state.ravel() <= RIM)
@@ -85,6 +81,15 @@ def gather(prompt: Prompt, choice: Choice) -> Generator[Frame, None, Evidence | 
     if found and found.region.within(click - _NEAR_MISS, click + _NEAR_MISS + 1).mask.any():
         return found
     return None
+
+
+def check_box(low: np.ndarray, high: np.ndarray) -> None:
+    """Refuse a box that would take gigabytes."""
+    if (high - low).prod() > _LARGEST_BOX:
+        raise ValueError(
+            f"the clicked object spans more than {_LARGEST_BOX:,} pixels; "
+            "click it in a reduced copy of the image"
+        )
 
 
 def _width(slope: float) -> float:

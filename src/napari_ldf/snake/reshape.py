@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_ldf.levelset.grids import blur
 from napari_ldf.snake.candidates import NECKS, STAIRS
-from napari_ldf.snake.evidence import Evidence
+from napari_ldf.snake.evidence import Evidence, check_box
 from napari_ldf.snake.prompt import Patch, Prompt, box_of
 from napari_ldf.snake.regions import depth_in, hill, padded, pieces_of, strides_of
 from napari_ldf.snake.window import nearness, neighbours, read_taken
@@ -14,7 +14,9 @@ def with_room(region: Patch, prompt: Prompt, points: np.ndarray, room: int = 4) 
     """The region in a box that holds the points too."""
     corners = np.vstack([*region.bounds(), points])
     low, high = corners.min(axis=0) - room, corners.max(axis=0) + room + 1
-    return region.within(np.maximum(low, 0), np.minimum(high, prompt.shape))
+    low, high = np.maximum(low, 0), np.minimum(high, prompt.shape)
+    check_box(low, high)
+    return region.within(low, high)
 
 
 def squares(region: Patch, point: np.ndarray, prompt: Prompt) -> np.ndarray:
