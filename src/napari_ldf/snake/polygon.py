@@ -72,7 +72,7 @@ def untangle(points: np.ndarray, moved: np.ndarray) -> np.ndarray:
         following[side] = side + 1 if side + 1 < count else 0
         total += _swept(points, side, following[side])
     points = points.copy()
-    left, side = count, np.intp(0)
+    left, side = count, 0
     while side < count and left > 3:
         other = -1
         if moved[side] and following[side] >= 0:
