@@ -111,13 +111,28 @@ def test_tiff_grey_in_every_form(tmp_path):
         assert np.array_equal(pixels, grey) and layout.axes == "YX"
 
 
-@pytest.mark.parametrize("options", [{}, {"tile": (16, 16), "compression": "zlib"}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tile": (16, 16), "compression": "zlib"}, {"rowsperstrip": 7, "compression": "lzw"}],
+)
 def test_a_tiff_too_large_for_memory_is_lazy(tmp_path, monkeypatch, options):
     tifffile.imwrite(tmp_path / "a.tif", noise(5, 40, 50), byteorder=">", **options)
     monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(memory, "available_memory", lambda: 1000)
     pixels, _ = read(tmp_path / "a.tif")
     assert np.array_equal(pixels[2:4, 10:, :7].compute(), noise(5, 40, 50)[2:4, 10:, :7])
+
+
+def test_a_slide_too_large_for_memory_is_read_at_full_resolution(tmp_path, monkeypatch):
+    slide = noise(70, 90, 3).astype(np.uint8)
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        options = {"tile": (32, 32), "compression": "zlib", "photometric": "rgb"}
+        file.write(slide, subifds=1, **options)
+        file.write(slide[::2, ::2], subfiletype=1, **options)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "available_memory", lambda: 1000)
+    pixels, layout = read(tmp_path / "a.ome.tif")
+    assert layout.axes == "YXS" and np.array_equal(pixels[5:, 40:].compute(), slide[5:, 40:])
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_version_1_still_loads(tmp_path, encoding):
         ({"steps": [{"action": "paint"}]}, "'paint'"),
         ({"version": 2}, "its version is 2"),
         ('{"version": 1,\n"slices": true, "slices": false}', "'slices' is given twice"),
-        ('{"version": 1,\n}', "line 2"),
+        ('{"version": 1\n"slices": true}', "line 2"),
         ("[]", "not a settings file"),
         ("[" * 100_000, "not JSON"),
     ],

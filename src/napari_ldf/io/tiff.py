@@ -180,7 +180,9 @@ class _Pixels:
         if self.contiguous:
             mapped = tifffile.memmap(self.path, series=self.series, mode="r")
             return np.array(mapped[box], self.dtype)
-        return tifffile.imread(self.path, series=self.series, selection=box)
+        from napari_ldf.io.tiff_chunks import read_box
+
+        return read_box(self.path, self.series, box)
 
 
 def write_tiff(path: Path, labels: Array, layout: Layout) -> None:
