@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.api.planes import Box
 from napari_ldf.api.steps import Click, Point
-from napari_ldf.image import Array, as_array
+from napari_ldf.image import Array, Box, as_array
 from napari_ldf.objects.runs import connect, paint
 from napari_ldf.result import Result
 

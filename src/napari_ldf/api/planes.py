@@ -9,12 +9,10 @@ import numpy as np
 
 from napari_ldf.api.steps import Run
 from napari_ldf.api.whole import segment_steps
-from napari_ldf.image import Array, as_array, check_mask, is_colour, is_lazy
+from napari_ldf.image import Array, Box, as_array, check_mask, is_colour, is_lazy
 from napari_ldf.memory import fits_in_memory
 from napari_ldf.result import Frame
 from napari_ldf.settings import Settings
-
-Box = tuple[slice, ...]
 
 # A lazy region of up to this many pixels is simply read.
 _SMALL = 2**24

@@ -12,7 +12,7 @@ import dask.array
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from napari_ldf.image import Array, is_lazy
+from napari_ldf.image import Array, Box, is_lazy
 from napari_ldf.levelset import engine
 from napari_ldf.memory import fits_in_memory
 from napari_ldf.result import Frame, Result
@@ -100,7 +100,7 @@ class TiledResult(Result):
         _WAITING.pop(name, None)
 
 
-def _block(array: Array, box: tuple[slice, ...]) -> Any:
+def _block(array: Array, box: Box) -> Any:
     """A box as one task. Optimised on its own, it would read its neighbours' chunks again."""
     return array[box].rechunk(-1).to_delayed(optimize_graph=False).item()
 

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from napari_ldf.image import Box
 from napari_ldf.levelset import engine
 from napari_ldf.memory import ENGINE_BYTES, fits_in_memory
 from napari_ldf.settings import Settings
-
-Box = tuple[slice, ...]
 
 # Limits on a tile's pixels, halo included, and how many halos wide its core must stay to get
 # under each: a wide halo is worth a larger tile, since the work on it is thrown away.
