@@ -12,7 +12,7 @@ from benchmarks.datasets import load_sets
 from benchmarks.measures import dice, object_f1
 from benchmarks.tables import markdown
 from napari_ldf import segment
-from napari_ldf.levelset import automatic, background, engine, evidence, force, threshold
+from napari_ldf.levelset import automatic, background, engine, evidence, force, light, threshold
 
 
 def no_levels(ground, scene, settings):
@@ -22,7 +22,7 @@ def no_levels(ground, scene, settings):
 # Each step, with the replacement or the settings that take it out.
 STEPS = {
     "the LDF operator (floors alone)": (engine, "edge_levels", no_levels),
-    "the light surface": (background, "_light", lambda cells, scene: np.zeros_like(cells)),
+    "the light surface": (background, "light_surface", lambda cells, scene: np.zeros_like(cells)),
     "rounding the opening": (background, "ROUNDING", 0),
     "the square root": (threshold, "PEDESTAL", (30, 0)),
     "the floor over clutter": (threshold, "OVER_CLUTTER", (0, 0)),
@@ -43,7 +43,8 @@ CONSTANTS = [
     (background, "ROUNDING"),
     (background, "OFFSET_REACH"),
     (background, "CLUTTER_REACH"),
-    (background, "EDGE_SLOPE"),
+    (light, "EDGE_SLOPE"),
+    (light, "REACH"),
     (background, "FIRST_LOOK"),
     (background, "SECOND_LOOK"),
     (threshold, "PAPER_WIDTH"),

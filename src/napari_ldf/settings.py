@@ -100,6 +100,10 @@ class Settings(SettingsModel):
         None, "Widest part", "Anything more than this many object widths across counts as "
         "background.", "advanced", ge=1, le=20,
     )  # fmt: skip
+    edge_width: float | None = setting(
+        None, "Edge width", "How many pixels an object's edge spans; softer changes count as "
+        "uneven light.", "advanced", gt=0, le=4096,
+    )  # fmt: skip
     roundness: float | None = setting(
         None, "Roundness", "0 for strokes and vessels, among which a lone speck is suspect; 1 for "
         "round objects.", "advanced", ge=0, le=1,

@@ -22,7 +22,7 @@ FRAME = 0.1
 CLUMP = 2.7
 # Faint texture can outnumber the objects' edges, so the contrast is at least this share of what
 # the strongest sixth of them show.
-STRONG = 0.33
+STRONG = 0.45
 # Varied edges are mere texture if the background's slope is this share of theirs.
 MERE_TEXTURE = 0.6
 
@@ -30,6 +30,7 @@ MERE_TEXTURE = 0.6
 class _Objects(NamedTuple):
     width: float
     widest_part: float
+    edge_width: float
     contrast: float
     roundness: float
 
@@ -47,7 +48,7 @@ def resolve(
     key = settings.spacing, settings.noise, settings.intensity_range
     seen = remember("survey", key, lambda: survey(image, mask, settings))
     polarity = _polarity(seen) if settings.polarity == "auto" else settings.polarity
-    width, widest_part, contrast, roundness = _objects(seen, int(polarity == "dark"))
+    width, widest_part, edge_width, contrast, roundness = _objects(seen, int(polarity == "dark"))
     blurs = BLUR, BLUR_FOR_CLUTTER * seen.clutter, BLUR_FOR_NOISE * min(seen.noise / contrast, 2)
     # A blur must not wash the objects out, however dense they are.
     smoothness = min(float(np.linalg.norm(blurs)), max(BLUR, width / 9)) / BLUR
@@ -55,6 +56,7 @@ def resolve(
     found = {
         "object_width": width,
         "widest_part": widest_part,
+        "edge_width": edge_width,
         "contrast": contrast * (high - low),
         "roundness": roundness,
         "smoothness": 1 if settings.preset == "paper" else round(min(smoothness, 8), 2),
@@ -96,7 +98,7 @@ def _objects(seen: Survey, side: int) -> _Objects:
     votes = seen.votes * edges.closed[side]
     if not votes.any():
         # Whatever the survey missed must then be plain to see.
-        return _Objects(30.0, CLUMP, 20 * max(seen.noise, 1e-6), 0.0)
+        return _Objects(30.0, CLUMP, 30.0, 20 * max(seen.noise, 1e-6), 0.0)
     any_chord = votes * (length < 0.7 * seen.extent)
     # Chords across a frame or a field of view, and across gaps, count only if there is little else.
     for wanted in length < 0.6 * seen.extent, length < 2 * gap:
@@ -119,6 +121,7 @@ def _objects(seen: Survey, side: int) -> _Objects:
     return _Objects(
         float(np.clip(round(width, 1), 2, 4096)),
         float(np.clip(round(widest, 1), CLUMP, 20)),
+        float(np.clip(round(quantile(edges.height.sum(0) / edges.slope, votes, 0.5), 1), 1, 4096)),
         contrast,
         roundness,
     )

@@ -1,12 +1,12 @@
 """The background under the objects, and how cluttered it is, on a grid of cells."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_ldf.kernels import elementwise, kernel
 from napari_ldf.levelset.grids import blur, cell_factors, cell_size, enlarge, reduce
+from napari_ldf.levelset.light import light_surface
 from napari_ldf.levelset.morphology import dilation, opening
 from napari_ldf.levelset.pooling import Sums, pool
 from napari_ldf.levelset.scene import Scene
@@ -15,8 +15,6 @@ from napari_ldf.levelset.scene import Scene
 ROUNDING = 0.4  # removes the blockiness of the opening's box
 OFFSET_REACH = 5.0
 CLUTTER_REACH = 2.25
-# Slopes steeper than this many contrasts an object width are edges, not uneven light.
-EDGE_SLOPE = 1.5
 # The first look at the background takes what is under this share of the contrast, the second
 # what is under this many times the first one's mean.
 FIRST_LOOK = 0.2
@@ -45,7 +43,7 @@ def background(image: np.ndarray, scene: Scene) -> Background:
     known = ~np.isnan(cells)
     if not known.all():
         cells = _fill(cells, known, scene.cell_size)
-    light = _light(cells, scene)
+    light = light_surface(cells, scene)
     cells -= light
     for axis, (length, step) in enumerate(zip(image.shape, scene.cell, strict=True)):
         if length > step:
@@ -118,38 +116,6 @@ def _without_dips(cells: np.ndarray, scene: Scene) -> np.ndarray:
     share = blur(reduce(dips, block), 1.5 * scene.width, size)
     elementwise(_fill_dips, cells, dips, enlarge(share, block, cells.shape), rare, around)
     return around
-
-
-def _light(cells: np.ndarray, scene: Scene) -> np.ndarray:
-    """The smooth surface with the image's slopes, edges aside (a Poisson equation).
-
-    Without it, an opening loses every object that its ramp outgrows.
-    """
-    from scipy.fft import dctn, idctn
-
-    block = cell_factors(scene.block_size, scene.cell_size)
-    contrast = max(scene.contrast, 3 * scene.noise_in(scene.cell))
-    sources: np.ndarray = np.zeros((), np.float32)
-    stiffness: np.ndarray = np.zeros((), np.float32)
-    for axis, size in enumerate(scene.cell_size):
-        edge = EDGE_SLOPE * contrast * size / scene.width
-        slope = np.zeros(())
-        for _ in range(2):  # the second look is centred on the first, for steep ramps
-            sums = pool(cells, cells, block, slope, edge, axis)
-            slope = sums.weighted / (sums.weight + np.float32(1e-30))
-        slopes = np.moveaxis(slope, axis, 0)
-        if len(slopes) > 1 and cells.shape[axis] % block[axis] == 1:
-            slopes[-1] = slopes[-2]  # a block one cell deep has no slope of its own
-        # A ring of blocks around the image carries the slope across its border.
-        slopes = np.moveaxis(np.pad(slope, 1, "edge"), axis, 0)
-        rises = (slopes[1:] + slopes[:-1]) * np.float32(block[axis] / 2)
-        sources = sources + np.moveaxis(np.diff(rises, 1, 0, np.float32(0), np.float32(0)), 0, axis)
-        waves = np.arange(len(slopes), dtype=np.float32) * np.float32(math.pi / len(slopes))
-        stiffness = stiffness[..., None] - 4 * np.sin(waves / 2) ** 2
-    stiffness.flat[0] = np.inf
-    surface = idctn(dctn(sources) / stiffness)
-    ringed = tuple(size + step for size, step in zip(cells.shape, block, strict=True))
-    return enlarge(surface, block, ringed)[tuple(slice(step, None) for step in block)].copy()
 
 
 @kernel

@@ -16,8 +16,10 @@ from napari_ldf.objects.runs import Runs, at_border, connect
 # The pairs are for strokes and for round objects.
 SIZE_POWER = 0.75, 1.5
 BAR = 3.1, 3.7  # the logarithm of the score to reach
-# Among round objects, an ellipse's score is up to a hundred times that of a ragged region.
+# Among round objects, the score falls with this power of the misfit to an ellipse, down to that of
+# two touching discs.
 SHAPE_POWER = 1.1
+RAGGED = 0.11
 # What the border leaves of an object is typically this many times smaller.
 CUT = 6.0
 # A region of any size is an object if this share of its height drops within one pixel, and
@@ -48,7 +50,7 @@ def convincing(
     if scene.roundness:
         ragged = _misfits(moments_of(runs, level.shape), 3 if len(axes) == 3 else 2)
         cut = SIZE_POWER[1] * math.log(CUT) * at_border(runs, level.shape)
-        score += scene.roundness * (cut - SHAPE_POWER * np.log(ragged + 0.01))
+        score += scene.roundness * (cut - SHAPE_POWER * np.log(np.minimum(ragged, RAGGED) + 0.01))
     strict = strictness(settings)
     least = strict * scene.for_shape(SHARP_OVER_CLUTTER) * texture
     sharp = drop / faces > np.maximum(least, SHARP * height)
@@ -94,7 +96,7 @@ def _totals(
 def _misfits(moments: np.ndarray, ndim: int) -> np.ndarray:
     for region in range(len(moments)):
         value = misfit(moments[region], ndim)
-        moments[region, 0] = min(value, 1.0) if value > 0 else 0.0
+        moments[region, 0] = value if value > 0 else 0.0
     return moments[:, 0]
 
 

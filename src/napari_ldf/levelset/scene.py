@@ -22,6 +22,7 @@ class Scene:
     spacing: tuple[float, ...]
     width: float
     widest: float
+    edge: float
     contrast: float
     noise: float
     blur: float
@@ -35,6 +36,7 @@ class Scene:
             relative_spacing(settings.spacing, ndim),
             settings.object_width,
             settings.object_width * settings.widest_part,
+            settings.edge_width,
             max(settings.contrast / (high - low), 1e-6),
             noise,
             BLUR * settings.smoothness,

@@ -80,6 +80,7 @@ def survey(image: Array, mask: Array | None, settings: Settings) -> Survey:
     stride = np.hypot(*(edges.stride * (look.factors * spacing)[:, None]))
     extent = stride / np.abs(edges.stride / np.array(look.cells.shape[1:])[:, None]).max(axis=0)
     edges = edges._replace(length=edges.length * stride, bend=edges.bend / stride)
+    edges = edges._replace(slope=edges.slope / stride)
     return Survey((low, high), noise, edges, look.votes, extent, look.clutter)
 
 

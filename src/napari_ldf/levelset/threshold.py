@@ -22,7 +22,7 @@ OVER_CLUTTER = 2.2, 1.5
 OVER_CONTRAST = 0.3, 0.17
 OVER_NOISE = 1.5
 # An edge this many times above clutter and its own low side is no haze, however dim it is.
-CLEAR = 5.0
+CLEAR = 8.0
 
 
 class Levels(NamedTuple):
