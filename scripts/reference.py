@@ -31,7 +31,8 @@ def table(model):
 
 def page():
     head = PAGE.read_text("utf-8").partition(MARK)[0]
-    return f"{head}{MARK}\n## One button\n\n{table(Settings)}\n\n## One click\n\n{table(ClickSettings)}\n"
+    parts = "## One button", table(Settings), "## One click", table(ClickSettings)
+    return head + MARK + "".join(f"\n{part}\n" for part in parts)
 
 
 if __name__ == "__main__":

@@ -89,16 +89,28 @@ def _reduce_rows(
                     sums[x] += line[x] if known else np.float32(0)
                     counts[x] += np.float32(known)
         out = target[cz, cy]
-        if dx == 2:  # a constant stride vectorises
-            for x in range(out.size):
-                out[x] = (sums[2 * x] + sums[2 * x + 1]) / (counts[2 * x] + counts[2 * x + 1])
-        else:
-            for x in range(out.size):
-                total = count = np.float32(0)
-                for at in range(np.uint64(x * dx), np.uint64((x + 1) * dx)):
-                    total += sums[at]
-                    count += counts[at]
-                out[x] = total / count
+        add_up(sums, dx, out)
+        add_up(counts, dx, sums)
+        for x in range(out.size):
+            out[x] /= sums[x]
+
+
+@kernel
+def add_up(line: np.ndarray, size: int, sums: np.ndarray) -> None:
+    """Sum a line in groups of `size`."""
+    groups = line.size // size
+    if size == 1:  # a constant stride vectorises
+        for x in range(groups):
+            sums[x] = line[x]
+    elif size == 2:
+        for x in range(groups):
+            sums[x] = line[2 * x] + line[2 * x + 1]
+    else:
+        for x in range(groups):
+            total = np.float32(0)
+            for at in range(np.uint64(x * size), np.uint64((x + 1) * size)):
+                total += line[at]
+            sums[x] = total
 
 
 @kernel

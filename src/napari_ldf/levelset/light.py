@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from napari_ldf.kernels import thread_count
 from napari_ldf.levelset.grids import blur, cell_factors, cell_size, enlarge
 from napari_ldf.levelset.pooling import pool
 from napari_ldf.levelset.scene import Scene
@@ -23,7 +24,7 @@ def light_surface(cells: np.ndarray, scene: Scene) -> np.ndarray:
 
     Without it, an opening loses every object that its ramp outgrows.
     """
-    from scipy.fft import dctn, idctn
+    from scipy.fft import dctn, idctn, next_fast_len
 
     reach = scene.width * float(np.clip(REACH * scene.edge / scene.width, *REACH_LIMITS))
     # Among thin objects the light cannot be seen in detail, so larger blocks will do.
@@ -47,13 +48,15 @@ def light_surface(cells: np.ndarray, scene: Scene) -> np.ndarray:
         if len(slopes) > 1 and cells.shape[axis] % block[axis] == 1:
             slopes[-1] = slopes[-2]  # a block one cell deep has no slope of its own
         # A ring of blocks around the image carries the slope across its border.
-        slopes = np.moveaxis(np.pad(slope, 1, "edge"), axis, 0)
+        ring = [(1, next_fast_len(length + 2, real=True) - length - 1) for length in slope.shape]
+        slopes = np.moveaxis(np.pad(slope, ring, "edge"), axis, 0)
         # A slope lies between two cells, so half a cell past its block's centre.
         rises = ((block[axis] + 1) * slopes[:-1] + (block[axis] - 1) * slopes[1:]) / 2
         sources = sources + np.moveaxis(np.diff(rises, 1, 0, np.float32(0), np.float32(0)), 0, axis)
         waves = np.arange(len(slopes), dtype=np.float32) * np.float32(math.pi / len(slopes))
         stiffness = stiffness[..., None] - 4 * np.sin(waves / 2) ** 2
     stiffness.flat[0] = np.inf
-    surface = idctn(dctn(sources) / stiffness)
+    threads = thread_count() if sources.size > 2**16 else 1
+    surface = idctn(dctn(sources, workers=threads) / stiffness, workers=threads)
     ringed = tuple(size + step for size, step in zip(cells.shape, block, strict=True))
     return enlarge(surface, block, ringed)[tuple(slice(step, None) for step in block)].copy()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_ldf.kernels import in_bands, kernel
-from napari_ldf.levelset.grids import as_volume, reduced_shape
+from napari_ldf.levelset.grids import add_up, as_volume, reduced_shape
 
 
 class Sums(NamedTuple):
@@ -72,9 +72,8 @@ def _pool_rows(
         bz, by = divmod(row, sums.shape[2])
         for x in range(lines.shape[1]):
             weight[x] = weighted[x] = shortfall[x] = zero
-        for bx in range(sums.shape[3]):
-            for x in range(np.uint64(bx * dx), np.uint64((bx + 1) * dx)):
-                centre[x], sharpness[x] = guide[0, bz, by, bx], guide[1, bz, by, bx]
+        _repeat(guide[0, bz, by], dx, centre)
+        _repeat(guide[1, bz, by], dx, sharpness)
         for z in range(bz * dz, min(depth - shift[0], (bz + 1) * dz)):
             for y in range(by * dy, min(height - shift[1], (by + 1) * dy)):
                 ahead, here = first[z + shift[0], y + shift[1], shift[2] :], second[z, y]
@@ -87,8 +86,16 @@ def _pool_rows(
                     weight[x] += share
                     weighted[x] += share * value
                     shortfall[x] += max(centre[x] - value, zero)
-        for bx in range(sums.shape[3]):
-            a = b = c = zero
-            for x in range(np.uint64(bx * dx), np.uint64((bx + 1) * dx)):
-                a, b, c = a + weight[x], b + weighted[x], c + shortfall[x]
-            sums[0, bz, by, bx], sums[1, bz, by, bx], sums[2, bz, by, bx] = a, b, c
+        for kind in range(3):
+            add_up(lines[kind], dx, sums[kind, bz, by])
+
+
+@kernel
+def _repeat(values: np.ndarray, times: int, line: np.ndarray) -> None:
+    if times == 1:  # a constant stride vectorises
+        for x in range(values.size):
+            line[x] = values[x]
+    else:
+        for phase in range(times):
+            for x in range(values.size):
+                line[np.uint64(x * times + phase)] = values[x]

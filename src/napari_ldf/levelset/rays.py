@@ -37,9 +37,11 @@ def level_out(planes: np.ndarray) -> float:
     if not slopes.size:
         return 0.0
     tilt = np.median(slopes, axis=1, keepdims=True)
-    planes -= tilt[0] * np.arange(planes.shape[1], dtype=np.float32)[:, None]
-    planes -= tilt[1] * np.arange(planes.shape[2], dtype=np.float32)
-    return float(np.median(np.hypot(*(slopes - tilt))))
+    usual = float(np.sqrt(np.median(np.square(slopes - tilt).sum(axis=0))))
+    if np.abs(tilt).max() > 0.1 * usual:
+        planes -= tilt[0] * np.arange(planes.shape[1], dtype=np.float32)[:, None]
+        planes -= tilt[1] * np.arange(planes.shape[2], dtype=np.float32)
+    return usual
 
 
 def find_edges(planes: np.ndarray, least_slope: float) -> tuple[np.ndarray, np.ndarray, float]:
