@@ -57,7 +57,10 @@ def in_bands(task: Callable[[int, int], R], count: int, pixels: int) -> list[R]:
     `pixels` is the size of the whole job: a small one is not worth waking a thread for. The cuts
     depend on the thread count, so the task's result must not depend on them.
     """
-    bands = max(1, min(thread_count(), count, pixels // 65_536))
+    bands = min(count, pixels // 65_536)
+    if bands < 2:
+        return [task(0, count)]
+    bands = min(bands, thread_count())
     cuts = [count * band // bands for band in range(bands + 1)]
     return parallel_map(lambda cut: task(*cut), pairwise(cuts))
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject
 
-from napari_ldf.api.planes import Box, engine_spacing
+from napari_ldf.api.planes import engine_spacing
 from napari_ldf.gui.context import Context
 from napari_ldf.gui.coordinates import sight_of
 from napari_ldf.gui.ledger import Ledger
 from napari_ldf.gui.runs import Runs
 from napari_ldf.gui.worker import Job, Steps, Update
+from napari_ldf.image import Box
 from napari_ldf.settings import Settings
 
 

@@ -12,14 +12,13 @@ from napari.layers import Labels
 from numpy.lib.stride_tricks import as_strided
 
 from napari_ldf.api.edits import Change
-from napari_ldf.api.planes import Box
 from napari_ldf.api.steps import Step
 from napari_ldf.gui.coordinates import align, placement
 from napari_ldf.gui.source import Source, finest
 from napari_ldf.gui.storing import store
 from napari_ldf.gui.workarounds import add_in_stages
 from napari_ldf.gui.worker import Steps
-from napari_ldf.image import Array
+from napari_ldf.image import Array, Box
 
 HUGE = 8192 * 8192
 """Pixels beyond which an array is not scanned or read whole unless the user asks for it."""

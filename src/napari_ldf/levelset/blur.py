@@ -1,6 +1,7 @@
 """A separable Gaussian, many times faster than scipy's."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +25,7 @@ def gaussian(array: np.ndarray, sigmas: Sequence[float]) -> np.ndarray:
     return _blur_planes(array.reshape(-1, *shape[-2:]), sigmas[-2], sigmas[-1]).reshape(shape)
 
 
+@lru_cache(maxsize=64)
 def _half_kernel(sigma: float) -> np.ndarray:
     """Weights from the centre outwards. The centre's is halved, as it is read from both sides."""
     weights = np.exp(-0.5 * (np.arange(gaussian_radius(sigma) + 1) / (sigma or 1)) ** 2)

@@ -110,13 +110,13 @@ class CutGrid:
                 awake = self._everywhere()
             primal_dual.rest(self._state, worklist.without(before, awake, self._marks))
 
-    def level(self) -> np.ndarray:
+    def level(self, in_place: bool) -> np.ndarray:
         """The force's size with the cut's sign, whose zero crossing is the force's own."""
         force = self.force.reshape(-1, self.force.shape[2])
-        level = np.empty(force.shape, np.float32)
+        level = force if in_place else force.copy()
 
         def band(start: int, stop: int) -> None:
-            rows = force[start:stop], self._row_starts[start:stop], level[start:stop]
+            rows = self._row_starts[start:stop], level[start:stop]
             primal_dual.write_level(self._state, 1e-3 * self.weight, *rows)
 
         in_bands(band, len(force), force.size // 4)

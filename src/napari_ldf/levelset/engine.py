@@ -122,7 +122,7 @@ def _default(
         if settings.solver == "flow":
             flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
             return (yield from evolve(*problem, **flow))
-        level, converged = yield from minimise(*problem)
+        level, converged = yield from minimise(*problem, in_place=True)
         close_pinholes(level, pixels, ground.clutter, scene)
         return level, converged
 

@@ -15,7 +15,7 @@ from napari_ldf.objects.runs import Runs, at_border, connect
 # A region's score is its height over the clutter, times a power of its size in object widths.
 # The pairs are for strokes and for round objects.
 SIZE_POWER = 0.75, 1.5
-BAR = 3.1, 3.7  # the logarithm of the score to reach
+BAR = 3.1  # the logarithm of the score to reach
 # Among round objects, the score falls with this power of the misfit to an ellipse, down to that of
 # two touching discs.
 SHAPE_POWER = 1.1
@@ -55,7 +55,7 @@ def convincing(
     least = strict * scene.for_shape(SHARP_OVER_CLUTTER) * texture
     sharp = drop / faces > np.maximum(least, SHARP * height)
     fewest = _FEWEST_PIXELS * np.maximum(1, scene.contrast / (2 * height + 1e-12))
-    bar = scene.for_shape(BAR) + 2 * math.log(strict)
+    bar = BAR + 2 * math.log(strict)
     return (score > bar) | (sharp & (evidence > fewest))
 
 
@@ -63,13 +63,13 @@ def close_pinholes(
     level: np.ndarray, pixels: np.ndarray, clutter: np.ndarray, scene: Scene
 ) -> None:
     """Fill the thin holes that texture leaves in round objects, in place."""
-    if not scene.roundness:
+    limit = min(scene.roundness * PINHOLE[0] * scene.width, PINHOLE[1])
+    if limit < 0.25:  # less than a single pixel has
         return
     outside = -level
     gaps, _ = connect(outside, diagonal=False)
     holes = gaps.only(~at_border(gaps, level.shape))
     evidence, *_, faces = _totals(holes, outside, outside, clutter, scene)
-    limit = min(scene.roundness * PINHOLE[0] * scene.width, PINHOLE[1])
     start, stop, _ = holes.only(evidence / faces < limit)
     lengths = stop - start
     inside = np.repeat(stop - np.cumsum(lengths), lengths) + np.arange(lengths.sum())

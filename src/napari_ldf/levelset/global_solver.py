@@ -25,12 +25,17 @@ _FADE_IN = np.geomspace(FULL / 24, 2 * FULL, 24)
 
 
 def minimise(
-    force: np.ndarray, weight: float, spacing: Sequence[float], max_steps: int
+    force: np.ndarray,
+    weight: float,
+    spacing: Sequence[float],
+    max_steps: int,
+    in_place: bool = False,
 ) -> Generator[Frame, None, tuple[np.ndarray, bool]]:
     """Yield coarse snapshots, then return the level set and whether it converged.
 
     A positive force says "object". NaN marks ignored pixels: they are never object and, like the
     image border, their rim costs no perimeter. `max_steps` counts the steps on all grids.
+    `in_place` lets the level set overwrite the force.
     """
     shape = force.shape
     force = as_volume(np.require(force, np.float32, ["C", "W"]))
@@ -60,7 +65,7 @@ def minimise(
             yield (frame := snapshot(membership, FULL / 2, step, (done + 1) / len(pyramid)))
             guess, coarser = grid.membership.copy(), shifts
             max_steps -= grid.steps
-    return grid.level().reshape(shape), grid.converged
+    return grid.level(in_place).reshape(shape), grid.converged
 
 
 def _fade_in(grid: CutGrid, max_steps: int) -> Iterator[float]:

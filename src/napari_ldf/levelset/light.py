@@ -40,7 +40,7 @@ def light_surface(cells: np.ndarray, scene: Scene) -> np.ndarray:
         edge = EDGE_SLOPE * contrast * size / scene.width
         slope = np.zeros(())
         # Each look is centred on the last and stricter, until even a dim edge is left out.
-        for limit in 2 * edge, edge, min(edge, DIM_EDGE * noise):
+        for limit in 1.5 * edge, min(edge, DIM_EDGE * noise):
             sums = pool(cells, cells, block, slope, limit, axis)
             weight = blur(sums.weight, sigma, block_size) + np.float32(1e-30)
             slope = blur(sums.weighted, sigma, block_size) / weight

@@ -14,7 +14,7 @@ _ROWS_IN_CACHE = 32_768
 
 def grey_range(image: np.ndarray, mask: np.ndarray | None) -> tuple[float, float]:
     """The lowest and highest grey value, rare outliers aside."""
-    lattice: Any = (..., *(slice(None, None, size // 192 | 1) for size in image.shape[-2:]))
+    lattice: Any = (..., *(slice(None, None, size // 128 | 1) for size in image.shape[-2:]))
     # A few small objects on a flat background can slip through the lattice.
     for box, tail in (lattice, 0.001), (..., 0.0):
         values = (image[box] if mask is None else image[box][mask[box]]).ravel()

@@ -148,14 +148,12 @@ def gap_shares(state: np.ndarray, edges: Edges, chunks: np.ndarray, gaps: np.nda
 
 
 @kernel
-def write_level(
-    state: np.ndarray, floor: float, force: np.ndarray, row_starts: np.ndarray, level: np.ndarray
-) -> None:
-    """The force's size with the cut's sign, for rows of a 2D view."""
+def write_level(state: np.ndarray, floor: float, row_starts: np.ndarray, level: np.ndarray) -> None:
+    """Turn rows of the force, in a 2D view, into its size with the cut's sign."""
     for row in range(len(level)):
         at = np.uint64(row_starts[row])
         for x in range(level.shape[1]):
-            value = force[row, x]
+            value = level[row, x]
             size = max(abs(value), np.float32(floor)) if value == value else np.float32(1)
             level[row, x] = size if state[MEMBERSHIP, at + np.uint64(x)] > FULL // 2 else -size
 

@@ -11,7 +11,7 @@ from napari_ldf.levelset.sampling import neighbourhoods
 _DRIFT = 0.15
 # A ray has left its side once it has lost this share of the height that it gained.
 _FALL = 0.85
-_MOST_POINTS = 12_000
+_MOST_POINTS = 3_500
 
 
 class Edges(NamedTuple):
@@ -31,7 +31,7 @@ def level_out(planes: np.ndarray) -> float:
 
     That size is mostly the background's noise and texture.
     """
-    near = neighbourhoods(planes, 15_000)
+    near = neighbourhoods(planes, 5_000)
     down, across = near[2, 1] - near[0, 1], near[1, 2] - near[1, 0]
     slopes = np.array([down, across])[:, np.isfinite(down + across)] / 2
     if not slopes.size:
@@ -51,8 +51,11 @@ def find_edges(planes: np.ndarray, least_slope: float) -> tuple[np.ndarray, np.n
     """
     steep = np.zeros(planes.shape, bool)
     least = np.float32(least_slope)
-    rows = len(planes) * planes.shape[1]
-    in_bands(lambda start, stop: _mark(planes, least, steep, start, stop), rows, planes.size)
+
+    def band(start: int, stop: int) -> None:
+        _mark(planes, least, steep, np.zeros((3, planes.shape[2]), np.float32), start, stop)
+
+    in_bands(band, len(planes) * planes.shape[1], planes.size)
     points = np.flatnonzero(steep)
     share = max(1.0, points.size / _MOST_POINTS)
     if share > 1:
@@ -80,16 +83,31 @@ def _measure(planes: np.ndarray, points: np.ndarray, cast: bool) -> np.ndarray:
 
 
 @kernel
-def _mark(planes: np.ndarray, least: np.float32, steep: np.ndarray, start: int, stop: int) -> None:
+def _mark(
+    planes: np.ndarray,
+    least: np.float32,
+    steep: np.ndarray,
+    squares: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Mark the steep cells whose neighbours along the gradient's main axis are no steeper."""
     _, height, width = planes.shape
-    for row in range(start, stop):
+    for row in range(max(0, start - 1), min(len(planes) * height, stop + 1)):
         z, y = divmod(row, height)
-        if 0 < y < height - 1:
-            above, here, below = planes[z, y - 1], planes[z, y], planes[z, y + 1]
-            out = steep[z, y]
-            for x in range(width - 2):
-                down, across = below[x + 1] - above[x + 1], here[x + 2] - here[x]
-                out[x + 1] = down * down + across * across > np.float32(4) * least * least
+        plane, latest = planes[z], squares[row % 3]
+        above, here, below = plane[max(0, y - 1)], plane[y], plane[min(y + 1, height - 1)]
+        for x in range(width - 2):
+            latest[x + 1] = (below[x + 1] - above[x + 1]) ** 2 + (here[x + 2] - here[x]) ** 2
+        # The row before now has both its neighbours' squared gradients.
+        if y < 2 or not start < row <= stop:
+            continue
+        first, middle, out = squares[(row + 1) % 3], squares[(row + 2) % 3], steep[z, y - 1]
+        for x in range(width - 2):
+            size = middle[x + 1]
+            sideways = np.float32(2) * (above[x + 2] - above[x]) ** 2 > size
+            rival = max(middle[x], middle[x + 2]) if sideways else max(first[x + 1], latest[x + 1])
+            out[x + 1] = (size > np.float32(4) * least * least) & (size >= rival)
 
 
 @kernel
@@ -124,14 +142,12 @@ def _measure_points(planes: np.ndarray, points: np.ndarray, cast: bool, table: n
     for index in range(points.size):
         row, column = divmod(points[index], width)
         plane, y, x = planes[row // height], float(row % height), float(column)
-        dy, dx = _gradient(plane, y, x)
+        row %= height
+        dy = (plane[row + 1, column] - plane[row - 1, column]) / 2.0
+        dx = (plane[row, column + 1] - plane[row, column - 1]) / 2.0
         size = np.sqrt(dy * dy + dx * dx)
         dy, dx = dy / size, dx / size
         slope = _slope(plane, y, x, dy, dx, 0.0)
-        if not (slope >= _slope(plane, y, x, dy, dx, -1.0)):
-            continue
-        if not (slope >= _slope(plane, y, x, dy, dx, 1.0)):
-            continue
         # A ramp is steep all along; an edge is steeper than at least one of its sides.
         before, after = _slope(plane, y, x, dy, dx, -3.0), _slope(plane, y, x, dy, dx, 3.0)
         ramp = before if before < after or after != after else after
@@ -139,10 +155,12 @@ def _measure_points(planes: np.ndarray, points: np.ndarray, cast: bool, table: n
             continue
         out = table[index]
         out[0] = slope - ramp if ramp > 0 else slope
+        if not cast:
+            continue
         along = _at(plane, y + dx, x - dy) + _at(plane, y - dx, x + dy) - 2 * _at(plane, y, x)
         out[1] = -along / size if along == along else 0.0
         out[2], out[3] = dy, dx
-        for side in range(2 * cast):
+        for side in range(2):
             sign = 1.0 - 2 * side
             length, out[5 + 3 * side] = _cross(plane, y, x, sign * dy, sign * dx, sign, slope)
             out[4 + 3 * side] = length
@@ -161,14 +179,17 @@ def _cross(
     """
     height = peak = 0.0
     value = _at(plane, y, x)
-    for length in range(1, plane.size + 1):
+    length = 0
+    while True:
+        stride = 1 if length < 24 else 2  # far out, a cell more or less does not matter
+        length += stride
         ahead = _at(plane, y + length * dy, x + length * dx)
         if ahead != ahead:
             break
         rise, value = sign * (ahead - value), ahead
-        if abs(rise) > _DRIFT * slope:
+        if abs(rise) > _DRIFT * slope * stride:
             height += rise
             peak = max(peak, height)
             if height < (1 - _FALL) * peak:
-                return max(0.5, length + ((1 - _FALL) * peak - height) / rise), peak
+                return max(0.5, length + stride * ((1 - _FALL) * peak - height) / rise), peak
     return -length, peak

@@ -93,7 +93,7 @@ def quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
 
 def _noise(planes: np.ndarray) -> float:
     """The deviation of white noise, from the usual size of a mixed second difference."""
-    sizes = np.abs(np.diff(np.diff(neighbourhoods(planes, 20_000), 2, 0), 2, 1)).ravel()
+    sizes = np.abs(np.diff(np.diff(neighbourhoods(planes, 10_000), 2, 0), 2, 1)).ravel()
     sizes = np.sort(sizes[np.isfinite(sizes)])
     if not sizes.size:
         return 1e-4

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_ldf.image import Array
-
-Box = tuple[slice, ...]
+from napari_ldf.image import Array, Box
 
 
 def box_of(*bounds: Iterable[int]) -> Box:

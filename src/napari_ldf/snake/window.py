@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from napari_ldf.image import read_grey
+from napari_ldf.image import Box, read_grey
 from napari_ldf.levelset.grids import blur, cell_factors
-from napari_ldf.snake.prompt import Box, Prompt, box_of
+from napari_ldf.snake.prompt import Prompt, box_of
 from napari_ldf.snake.regions import BLOCKED, FREE, OUTSIDE, RIM, strides_of
 
 # Free cells to each side of the click, in 2D and 3D.
