@@ -275,6 +275,28 @@ def test_tiny_images(shape, options):
     assert result.labels.shape == shape and result.labels.max() == result.count
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(60))
+def test_any_array_and_settings_give_sound_labels(seed):
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.integers(1, 90, 2) if seed % 3 else rng.integers(1, 30, 3))
+    image = ndimage.gaussian_filter(rng.normal(size=shape), rng.uniform(0, 4))
+    image = [image, image > 0, (image / (image.std() or 1)).round(), np.exp(40 * image)][seed % 4]
+    image = np.where(rng.random(shape) < rng.choice([0, 0, 0.3]), np.nan, image)
+    mask = rng.random(shape) < 0.8 if seed % 5 == 0 else None
+    choices = {
+        "object_width": [1, 7, 4096], "smoothness": [0, 10], "sensitivity": [0, 1], "noise": [0, 9],
+        "contrast": [0, 1e3], "window": [3, 51], "sigma": [0.1, 100], "roundness": [0, 1],
+        "operator": ["gmm"], "solver": ["flow"], "split": [True], "fill_holes": [True],
+        "widest_part": [1, 20],
+    }  # fmt: skip
+    options = {name: v[rng.integers(len(v))] for name, v in choices.items() if rng.random() < 0.25}
+    spacing = rng.choice([0.2, 1, 3], len(shape))
+    result = segment(image, spacing=spacing, mask=mask, max_steps=100, **options)
+    assert set(np.unique(result.labels)) - {0} == set(range(1, result.count + 1))
+    assert mask is None or options.get("fill_holes") or not result.labels[~mask].any()
+
+
 def test_reruns_are_identical(monkeypatch):
     image = np.tile(samples.vessels().image, (2, 2))
     first = segment(image)

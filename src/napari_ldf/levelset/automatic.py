@@ -95,7 +95,7 @@ def _objects(seen: Survey, side: int) -> _Objects:
     """The width of the wider objects, and the contrast and roundness of a typical one."""
     edges = seen.edges
     length, gap = edges.length[side], np.where(edges.closed, edges.length, np.inf)[1 - side]
-    votes = seen.votes * edges.closed[side]
+    votes = seen.votes * (edges.closed[side] & (edges.height[side] > 0))
     if not votes.any():
         # Whatever the survey missed must then be plain to see.
         return _Objects(30.0, CLUMP, 30.0, 20 * max(seen.noise, 1e-6), 0.0)

@@ -60,8 +60,9 @@ def enlarge(
 
 
 def blur(array: np.ndarray, sigma: float, spacing: Sequence[float]) -> np.ndarray:
-    """A Gaussian that is round in physical units."""
-    return gaussian(array, [sigma / step for step in spacing])
+    """A Gaussian that is round in physical units. One wider than the array only costs time."""
+    sides = zip(spacing, array.shape, strict=True)
+    return gaussian(array, [min(sigma / step, size) for step, size in sides])
 
 
 @kernel

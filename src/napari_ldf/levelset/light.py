@@ -29,6 +29,7 @@ def light_surface(cells: np.ndarray, scene: Scene) -> np.ndarray:
     reach = scene.width * float(np.clip(REACH * scene.edge / scene.width, *REACH_LIMITS))
     # Among thin objects the light cannot be seen in detail, so larger blocks will do.
     block = cell_factors(reach / 2 if scene.width > _THIN else 8, scene.cell_size)
+    block = tuple(map(min, block, cells.shape))
     block_size = cell_size(block, scene.cell_size)
     # Pooling and interpolating already blur by half a block.
     sigma = math.sqrt(max(0, reach**2 - (min(block_size) ** 2 - min(scene.cell_size) ** 2) / 4))
@@ -38,7 +39,7 @@ def light_surface(cells: np.ndarray, scene: Scene) -> np.ndarray:
     stiffness: np.ndarray = np.zeros((), np.float32)
     for axis, size in enumerate(scene.cell_size):
         edge = EDGE_SLOPE * contrast * size / scene.width
-        slope = np.zeros(())
+        slope: np.ndarray = np.zeros(())
         # Each look is centred on the last and stricter, until even a dim edge is left out.
         for limit in 1.5 * edge, min(edge, DIM_EDGE * noise):
             sums = pool(cells, cells, block, slope, limit, axis)

@@ -15,6 +15,7 @@ def opening(array: np.ndarray, radii: Sequence[int]) -> np.ndarray:
     two, so an object in a corner still goes.
     """
     shape = array.shape
+    radii = [min(radius, size) for radius, size in zip(radii, shape, strict=True)]
     for axis, radius in enumerate(radii):
         array = _slide(array, axis, radius, radius, 1)
     beyond = [(slice(r), slice(r + size, None)) for r, size in zip(radii, shape, strict=True)]
