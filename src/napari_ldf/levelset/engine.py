@@ -30,7 +30,8 @@ Solving = Generator[Frame, None, tuple[np.ndarray, bool]]
 
 # The cost of a pixel of outline at smoothness 1, against a force of at most 1 a pixel.
 LENGTH_WEIGHT = 0.42
-_HALO_WIDTHS = 4
+# For strokes, whose regions are judged over a long stretch, and for round objects.
+_HALO_WIDTHS = 16, 4
 _SOLVE_STARTS, _SOLVE_ENDS = 0.35, 0.95
 
 _AFTER_SOLVING = {"split", "min_size", "fill_holes", "drop_border"}
@@ -64,7 +65,7 @@ class _Stages:
 def halo(settings: Settings, ndim: int) -> tuple[int, ...]:
     """How many pixels around a tile, along each axis, bear on its result."""
     scene = Scene.of(settings, ndim)
-    reach = _HALO_WIDTHS * scene.width + scene.widest + settings.window + 3 * settings.sigma
+    reach = scene.for_shape(_HALO_WIDTHS) * scene.width + scene.widest + settings.window + 3 * settings.sigma
     return tuple(math.ceil(reach / step) for step in scene.spacing)
 
 
