@@ -74,6 +74,8 @@ def test_dim_side(levels):
         noisy(np.zeros((20, 60, 60))),
         ndimage.gaussian_filter(noisy(np.zeros((256, 256))), 1),
         X / 255,
+        1 - ((X - 128) ** 2 + (Y - 128) ** 2) / 40_000,
+        noisy(X / 20, 0.3).round(),
         noisy(X * 120 / 255, 6),
         noisy((X + Y) / 2, 0.7).round(),
         noisy(1 - ((X - 128) ** 2 + (Y - 128) ** 2) / 40_000, 0.01),
@@ -81,7 +83,8 @@ def test_dim_side(levels):
         np.pad(noisy(np.full((100, 100), 0.5)), 30),
     ],
     ids=[
-        "constant", "nan", "noise", "noise 3D", "smooth noise", "ramp", "noisy ramp",
+        "constant", "nan", "noise", "noise 3D", "smooth noise", "ramp", "clean vignette",
+        "few grey values", "noisy ramp",
         "rounded ramp", "vignette", "glow", "padded noise",
     ],
 )  # fmt: skip

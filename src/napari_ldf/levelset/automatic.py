@@ -98,7 +98,7 @@ def _objects(seen: Survey, side: int) -> _Objects:
     votes = seen.votes * (edges.closed[side] & (edges.height[side] > 0))
     if not votes.any():
         # Whatever the survey missed must then be plain to see.
-        return _Objects(30.0, CLUMP, 30.0, 20 * max(seen.noise, 1e-6), 0.0)
+        return _Objects(30.0, CLUMP, 30.0, max(20 * seen.noise, 1.0), 0.0)
     any_chord = votes * (length < 0.7 * seen.extent)
     # Chords across a frame or a field of view, and across gaps, count only if there is little else.
     for wanted in length < 0.6 * seen.extent, length < 2 * gap:

@@ -65,7 +65,12 @@ class _Stages:
 def halo(settings: Settings, ndim: int) -> tuple[int, ...]:
     """How many pixels around a tile, along each axis, bear on its result."""
     scene = Scene.of(settings, ndim)
-    reach = scene.for_shape(_HALO_WIDTHS) * scene.width + scene.widest + settings.window + 3 * settings.sigma
+    reach = (
+        scene.for_shape(_HALO_WIDTHS) * scene.width
+        + scene.widest
+        + settings.window
+        + 3 * settings.sigma
+    )
     return tuple(math.ceil(reach / step) for step in scene.spacing)
 
 

@@ -56,6 +56,10 @@ def find_edges(planes: np.ndarray, least_slope: float) -> tuple[np.ndarray, np.n
         _mark(planes, least, steep, np.zeros((3, planes.shape[2]), np.float32), start, stop)
 
     in_bands(band, len(planes) * planes.shape[1], planes.size)
+    # Blurring bends a ramp where it meets the border.
+    rim = min(3, min(planes.shape[1:]) // 8)
+    if rim:
+        steep[:, :rim] = steep[:, -rim:] = steep[..., :rim] = steep[..., -rim:] = False
     points = np.flatnonzero(steep)
     share = max(1.0, points.size / _MOST_POINTS)
     if share > 1:

@@ -93,7 +93,8 @@ def quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
 
 def _noise(planes: np.ndarray) -> float:
     """The deviation of white noise, from the usual size of a mixed second difference."""
-    sizes = np.abs(np.diff(np.diff(neighbourhoods(planes, 10_000), 2, 0), 2, 1)).ravel()
+    near = neighbourhoods(planes, 10_000)
+    sizes = np.abs(np.diff(np.diff(near, 2, 0), 2, 1)).ravel()
     sizes = np.sort(sizes[np.isfinite(sizes)])
     if not sizes.size:
         return 1e-4
@@ -101,5 +102,8 @@ def _noise(planes: np.ndarray) -> float:
     # Its mean is 1.46 deviations once lone extremes have been mended.
     noise = sizes[: 1 + sizes.size // 2].mean() / 1.46
     # Rounding is noise too, unless the few grey values are those of a drawing.
-    rounding = min(sizes[sizes > 1e-5].min(initial=1), 0.01)
+    uneven = sizes[sizes > 1e-5]
+    rounding = uneven.min(initial=1)
+    if uneven.size < sizes.size / 12 or np.unique(near[1, 1]).size < 3:
+        rounding = min(rounding, 0.01)
     return float(max(noise, 0.3 * rounding, 1e-4))
