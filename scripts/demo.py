@@ -9,10 +9,12 @@ from napari_ldf import samples
 
 def open_viewer():
     import napari
+    from qtpy.QtCore import QTimer
 
     viewer = napari.Viewer()
     viewer.window.add_plugin_dock_widget("napari-ldf", "Segment")
     viewer.open_sample("napari-ldf", "grains")
+    QTimer.singleShot(300, viewer.reset_view)  # once the widget has taken its share of the window
     print("Press Segment image.", flush=True)
     napari.run()
 

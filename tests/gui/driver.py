@@ -14,7 +14,7 @@ SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlM
 
 
 def wait_until(condition, seconds=600):
-    """Run the event loop, with the GIL free as it is in a real session."""
+    """Run the event loop, with the GIL free as it is in real use."""
     loop, timer, end = QEventLoop(), QTimer(), time.monotonic() + seconds
     timer.timeout.connect(lambda: (condition() or time.monotonic() > end) and loop.quit())
     timer.start(2)
