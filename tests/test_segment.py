@@ -300,6 +300,13 @@ def test_any_array_and_settings_give_sound_labels(seed):
     assert mask is None or options.get("fill_holes") or not result.labels[~mask].any()
 
 
+def test_rounding_to_float32_leaves_the_estimates_alone():
+    image = data.retina()[..., 1]
+    first, second = segment(image), segment(image * np.float32(0.37) + np.float32(11))
+    assert first.settings.object_width == second.settings.object_width
+    assert dice(first.labels, second.labels) > 0.999
+
+
 def test_reruns_are_identical(monkeypatch):
     image = np.tile(samples.vessels().image, (2, 2))
     first = segment(image)

@@ -63,7 +63,9 @@ def find_edges(planes: np.ndarray, least_slope: float) -> tuple[np.ndarray, np.n
     points = np.flatnonzero(steep)
     share = max(1.0, points.size / _MOST_POINTS)
     if share > 1:
-        points = points[np.arange(_MOST_POINTS) * points.size // _MOST_POINTS]
+        # Chosen by place, not by rank, so that one point more or less leaves the rest as they are.
+        lots = points.astype(np.uint32) * np.uint32(2_654_435_761)
+        points = points[lots < int(2**32 / share)]
     slopes = _measure(planes, points, False)[0]
     return points[slopes > least], slopes[slopes > least], share
 
@@ -109,9 +111,12 @@ def _mark(
         first, middle, out = squares[(row + 1) % 3], squares[(row + 2) % 3], steep[z, y - 1]
         for x in range(width - 2):
             size = middle[x + 1]
-            sideways = np.float32(2) * (above[x + 2] - above[x]) ** 2 > size
+            sideways = np.float32(2.0013) * (above[x + 2] - above[x]) ** 2 > size
             rival = max(middle[x], middle[x + 2]) if sideways else max(first[x + 1], latest[x + 1])
-            out[x + 1] = (size > np.float32(4) * least * least) & (size >= rival)
+            # Whole grey values give exact ties, which rounding must not decide.
+            out[x + 1] = (size > np.float32(4) * least * least) & (
+                size > np.float32(0.9993) * rival
+            )
 
 
 @kernel
