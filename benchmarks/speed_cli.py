@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from benchmarks.tables import markdown
+from benchmarks.tables import HEADER, markdown
 from napari_ldf import samples
 
 COMMAND = [sys.executable, "-m", "napari_ldf.cli", "segment", "--quiet"]
@@ -57,7 +57,7 @@ def main(quick: bool = False) -> None:
         (work, f"{ours:.2f} s", f"{theirs:.2f} s ({peer})", f"{ours / theirs:.2f}", f"<= {target}")
         for work, ours, theirs, peer, target in rows
     ]
-    print(markdown(["Work", "Ours", "Peer", "Ratio", "Target"], cells))
+    print(markdown(HEADER, cells))
 
 
 if __name__ == "__main__":

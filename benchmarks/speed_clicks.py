@@ -4,7 +4,6 @@ python -m benchmarks.speed_clicks [--quick]
 """
 
 import sys
-import timeit
 from functools import partial
 
 import numpy as np
@@ -13,12 +12,8 @@ from skimage import data
 from skimage.filters import threshold_sauvola
 
 from benchmarks.clicks import innermost, true_objects
-from benchmarks.tables import markdown
+from benchmarks.tables import HEADER, comparison, markdown, seconds
 from napari_ldf import samples, segment_at
-
-
-def seconds(job) -> float:
-    return min(timeit.repeat(job, number=1, repeat=3))
 
 
 def median_click(image: np.ndarray, points: np.ndarray) -> float:
@@ -27,10 +22,6 @@ def median_click(image: np.ndarray, points: np.ndarray) -> float:
 
 def tiled(image: np.ndarray, size: int) -> np.ndarray:
     return np.tile(image, [-(-size // length) for length in image.shape])[:size, :size].copy()
-
-
-def row(work: str, ours: float, peer: float, target: str) -> list[str]:
-    return [work, f"{ours * 1000:.1f} ms", f"{peer * 1000:.1f} ms", f"{ours / peer:.2f}", target]
 
 
 def main(quick: bool = False) -> None:
@@ -46,12 +37,12 @@ def main(quick: bool = False) -> None:
         peer = seconds(lambda image=image: ndimage.label(image > threshold_sauvola(image, 51)))
         small = median_click(image, points)
         rows.append(
-            row(f"Click on {name}, 1024², against Sauvola + labelling", small, peer, "≤ 0.5")
+            comparison(f"Click on {name}, 1024², against Sauvola + labelling", small, peer, "≤ 0.5")
         )
         middle = large // 2 // np.array(tile.shape) * tile.shape - tile.shape
         far = median_click(tiled(tile, large), points + middle)
-        rows.append(row(f"Click on {name}, {large}², against 1024²", far, small, "≤ 1.5"))
-    print(markdown(["Work", "Ours", "Peer", "Ratio", "Target"], rows))
+        rows.append(comparison(f"Click on {name}, {large}², against 1024²", far, small, "≤ 1.5"))
+    print(markdown(HEADER, rows))
 
 
 if __name__ == "__main__":

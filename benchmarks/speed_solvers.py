@@ -5,13 +5,12 @@ python -m benchmarks.speed_solvers [--quick]
 
 import argparse
 from functools import partial
-from timeit import repeat
 
 import numpy as np
 from scipy import ndimage
 
 from benchmarks.baselines.graph_cut import exact_cut
-from benchmarks.tables import markdown
+from benchmarks.tables import HEADER, markdown, seconds
 from napari_ldf import samples
 from napari_ldf.api.planes import drain
 from napari_ldf.kernels import in_bands
@@ -24,10 +23,6 @@ from napari_ldf.levelset.operators import local_levels
 from napari_ldf.settings import Settings
 
 WEIGHT = 0.5
-
-
-def seconds(work, repeats=7):
-    return min(repeat(work, number=1, repeat=repeats))
 
 
 def milliseconds(time):
@@ -65,7 +60,7 @@ def against_graph_cut(name, force, weight):
     exact = []
     peer = seconds(lambda: exact.append(exact_cut(force, weight, spacing)), 1)
     level, _ = drain(minimise(force, weight, spacing, 2000))
-    ours = seconds(lambda: drain(minimise(force, weight, spacing, 2000)))
+    ours = seconds(lambda: drain(minimise(force, weight, spacing, 2000)), 7)
     wrong = np.count_nonzero((level > 0) != exact[0]) / np.count_nonzero(exact[0])
     work = f"Global solver, {name}, {size_of(force)} (wrong pixels: {wrong:.2%} of the objects)"
     return faster(work, ours, "PyMaxflow, building its graph included", peer, 100)
@@ -106,10 +101,10 @@ def against_memory(force):
     def copy(start, stop):
         target[start:stop] = source[start:stop]
 
-    bandwidth = 2 * source.nbytes / seconds(lambda: in_bands(copy, source.size, source.size))
+    bandwidth = 2 * source.nbytes / seconds(lambda: in_bands(copy, source.size, source.size), 7)
     grid = CutGrid(force[None], WEIGHT, np.ones(3))
     grid.start(np.zeros((1, *force.shape), np.int16), (0, 0, 0), 0.0, grid.scale)
-    rate = 8 * 26 * force.size / seconds(lambda: grid.step_everywhere(8))
+    rate = 8 * 26 * force.size / seconds(lambda: grid.step_everywhere(8), 7)
     yield (
         f"Global solver, steps on every pixel, {size_of(force)}",
         f"{rate / 1e9:.0f} GB/s",
@@ -117,7 +112,7 @@ def against_memory(force):
         f"{rate / bandwidth:.2g} x the bandwidth",
         None,
     )
-    ours = seconds(lambda: drain(minimise(force, WEIGHT, (1, 1), 2000)))
+    ours = seconds(lambda: drain(minimise(force, WEIGHT, (1, 1), 2000)), 7)
     least = 2 * force.nbytes / bandwidth
     yield (
         f"Global solver, whole, {size_of(force)}",
@@ -130,7 +125,7 @@ def against_memory(force):
 
 def operator_rows(image):
     peer = seconds(lambda: ndimage.gaussian_filter(image, 3, truncate=3), 3)
-    ours = seconds(lambda: gaussian(image, (3, 3)))
+    ours = seconds(lambda: gaussian(image, (3, 3)), 7)
     yield faster(f"Gaussian, sigma 3, {size_of(image)}", ours, "scipy", peer)
     for operator in "hueckel", "gmm":
         ours = seconds(partial(local_levels, image, operator, 11, (1, 1)), 3)
@@ -162,7 +157,7 @@ def rows(quick):
 
 
 def main(quick: bool) -> None:
-    print(markdown(["Work", "Ours", "Peer", "Ratio", "Target"], rows(quick)))
+    print(markdown(HEADER, rows(quick)))
 
 
 if __name__ == "__main__":

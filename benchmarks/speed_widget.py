@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 import napari_ldf
-from benchmarks.tables import markdown
+from benchmarks.tables import HEADER, markdown
 from napari_ldf.samples import light
 
 
@@ -141,7 +141,7 @@ def main(quick: bool = False) -> None:
         )
         for work, peer, (a, b), most in rows
     ]
-    print(markdown(("Work", "Ours", "Peer", "Ratio", "Target"), table))
+    print(markdown(HEADER, table))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_ldf.kernels import kernel
+from napari_ldf.objects import ellipsoids
 from napari_ldf.snake.regions import FREE, LEVELS, OUTSIDE, RIM, depth, descending, flood, hill
 from napari_ldf.snake.window import REACH, Window
 
@@ -260,12 +261,8 @@ def _misfit(cells: np.ndarray, strides: np.ndarray) -> float:
             zx + a * c,
             yx + b * c,
         )
-    n = cells.size
-    zz, yy, xx = zz - z * z / n + n / 12, yy - y * y / n + n / 12, xx - x * x / n + n / 12
-    zy, zx, yx = zy - z * y / n, zx - z * x / n, yx - y * x / n
-    determinant = yy * xx - yx * yx
-    if strides.size == 2:
-        return 1 - n * n / (4 * np.pi * np.sqrt(determinant))
-    determinant = zz * determinant - zy * (zy * xx - 2 * yx * zx) - zx * zx * yy
+    n = float(cells.size)
+    sums = n, z, y, x, zz + n / 12, yy + n / 12, xx + n / 12, zy, zx, yx
+    empty = 1 - np.exp(-ellipsoids.misfit(sums, strides.size))
     # The same roughness gives twice the misfit in 3D.
-    return (1 - n / (4 / 3 * np.pi * np.sqrt(determinant * (5 / n) ** 3))) / 2
+    return empty if strides.size == 2 else empty / 2
