@@ -2,15 +2,13 @@
 
 import doctest
 import re
-from pathlib import Path
 
 import pytest
 
+from benchmarks import tables
+from benchmarks.tables import PAGES
 from napari_ldf.api import click, whole
 from scripts import reference
-
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -43,3 +41,22 @@ def test_links_resolve(page):
 
 def test_settings_reference_is_current():
     assert reference.PAGE.read_text("utf-8") == reference.page()
+
+
+def test_each_marked_result_has_one_place():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    names = [found[1] for found in tables.MARKED.finditer(text)]
+    assert sorted(set(names)) == sorted(re.findall(r"<!-- /([\w-]+) -->", text))
+
+
+def test_results_are_written_between_their_markers(tmp_path, capsys):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- a -->old<!-- /a --> and <!-- b --><!-- /b -->, <!-- c -->1<!-- /c -->")
+    tables.publish("a", tables.markdown(["x"], [[0.25]]))
+    tables.publish("b", tables.cells([0.5, "\\1"]))
+    tables.publish("d", "2")
+    assert tables.write(capsys.readouterr().out, [page]) == ["d"]
+    assert page.read_text() == (
+        "<!-- a -->\n\n| x |\n| --- |\n| 0.250 |\n\n<!-- /a --> and "
+        "<!-- b -->0.500 | \\1<!-- /b -->, <!-- c -->1<!-- /c -->"
+    )
