@@ -92,4 +92,4 @@ def test_untangled_polygons_are_simple(seed):
     assert shapely.LinearRing(simple).is_simple
     assert polygon.area(simple) == pytest.approx(polygon.area(points), rel=0.1)
     inside = shapely.contains_xy(shapely.Polygon(simple), *np.mgrid[:60, :60])
-    assert (polygon.cover(simple, 60, 60, 0.0) == inside).all()
+    assert (polygon.cover(simple, (60, 60), 0.0) == inside).all()

@@ -76,7 +76,7 @@ def test_snake_decides_the_doubtful_pixels():
     *_, taut = segment_at_steps(image, (64, 64), tension=0.2, rigidity=0.04)
     assert (slack.result.labels != taut.result.labels).sum() >= 5
     for frame in slack, taut:
-        enclosed = polygon.cover(frame.contour, *truth.shape, 0.0)
+        enclosed = polygon.cover(frame.contour, truth.shape, 0.0)
         assert (enclosed != frame.result.labels).sum() < 10
     assert (taut.result.labels != truth).sum() < (slack.result.labels != truth).sum()
 

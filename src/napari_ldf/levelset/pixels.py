@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.kernels import in_bands, kernel, subroutine
 
 # Far outside the grey range, yet safe to square in float32.
 _LIMIT = np.float32(1000)
@@ -112,7 +112,7 @@ def _mend(rows: np.ndarray, zero: float, span: float, scaled: np.ndarray, out: n
             target[x] = held if value == value else gap
 
 
-@kernel
+@subroutine
 def _meet(
     one: np.float32, two: np.float32, low: np.float32, high: np.float32, known: np.float32
 ) -> tuple[np.float32, np.float32, np.float32]:

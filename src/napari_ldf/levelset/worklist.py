@@ -5,7 +5,6 @@ import numpy as np
 from napari_ldf.ndimage.kernels import kernel
 
 
-@kernel
 def widen(
     chunks: np.ndarray, shifts: np.ndarray, first: int, last: int, marks: np.ndarray
 ) -> np.ndarray:
@@ -13,12 +12,18 @@ def widen(
 
     `marks` is scratch: a zero byte for each chunk, in whole words. It is left as it was found.
     """
+    wider = np.empty(min(marks.size, chunks.size * shifts.size) + 1, np.intp)
+    wider = wider[: _list_shifted(chunks, shifts, marks, marks.view(np.uint64), wider)]
+    return wider[wider.searchsorted(first) : wider.searchsorted(last)]
+
+
+@kernel
+def _list_shifted(
+    chunks: np.ndarray, shifts: np.ndarray, marks: np.ndarray, words: np.ndarray, wider: np.ndarray
+) -> int:
     for shift in shifts:
         for chunk in chunks:
             marks[np.uint64(chunk + shift)] = 1
-    marks[:first] = marks[last:] = 0
-    wider = np.empty(min(marks.size, chunks.size * shifts.size) + 1, np.intp)
-    words = marks.view(np.uint64)
     count = 0
     for word in range(words.size):
         if words[word]:
@@ -26,22 +31,15 @@ def widen(
                 wider[np.uint64(count)] = chunk
                 count += marks[np.uint64(chunk)]
             words[word] = 0
-    return wider[:count]
+    return count
 
 
-@kernel
 def without(chunks: np.ndarray, others: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """The chunks that are not among the others. `marks` is scratch, as in `widen`."""
-    for chunk in others:
-        marks[np.uint64(chunk)] = 1
-    rest = np.empty(chunks.size, np.intp)
-    count = 0
-    for chunk in chunks:
-        rest[np.uint64(count)] = chunk
-        count += not marks[np.uint64(chunk)]
-    for chunk in others:
-        marks[np.uint64(chunk)] = 0
-    return rest[:count]
+    marks[others] = 1
+    rest = chunks.compress(marks.take(chunks) == 0)
+    marks[others] = 0
+    return rest
 
 
 @kernel

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.kernels import in_bands, kernel, subroutine
 from napari_ldf.ndimage.simd import FLOATS, load, store
 
 _TRUNCATE = 3.0
@@ -52,7 +52,7 @@ def _blur_planes(planes: np.ndarray, down: float, across: float) -> np.ndarray:
     return blurred
 
 
-@kernel
+@subroutine
 def _mirrored(index: int, size: int) -> int:
     while index < 0 or index >= size:
         index = -1 - index if index < 0 else 2 * size - 1 - index

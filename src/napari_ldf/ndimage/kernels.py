@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Leaves out "nnan" and "ninf": NaN marks the pixels to ignore.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,11 +26,24 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Never ``parallel=True``: napari runs parallel numba code too, and numba's fallback threading
     layer aborts the process when it has two users.
     """
-    options: Any = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder for the cache is writable, as in some containers
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels to call. It compiles sooner than a kernel, as Python cannot enter it.
+
+    Called from Python, it runs as plain Python.
+    """
+    return register_jitable(**_OPTIONS)(function)
+
+
+def cache_folder() -> Path | None:
+    """Where numba keeps this folder's compiled kernels, or None if it can write nowhere."""
+    path = kernel(cache_folder).stats.cache_path  # type: ignore[attr-defined]
+    return Path(path) if path else None
 
 
 def thread_count() -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_ldf.ndimage.gaussian import gaussian
-from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.kernels import in_bands, kernel, subroutine
 
 
 def as_volume(array: np.ndarray) -> np.ndarray:
@@ -38,10 +38,8 @@ def block_mean(array: np.ndarray, factors: Sequence[int]) -> np.ndarray:
     return blocks
 
 
-def upsample(
-    blocks: np.ndarray, factors: Sequence[int], shape: tuple[int, ...], sloping: bool = False
-) -> np.ndarray:
-    """Undo `block_mean` by linear interpolation: level beyond the outer centres, or `sloping`."""
+def upsample(blocks: np.ndarray, factors: Sequence[int], shape: tuple[int, ...]) -> np.ndarray:
+    """Undo `block_mean` by linear interpolation, level beyond the outer centres."""
     array = np.empty(shape, np.float32)
     source, target = as_volume(np.ascontiguousarray(blocks, np.float32)), as_volume(array)
     dz, dy, dx = (1, *factors)[-3:]
@@ -49,7 +47,7 @@ def upsample(
     def band(start: int, stop: int) -> None:
         line = np.empty(source.shape[2] + 2, np.float32)
         wide = np.empty(line.size * dx, np.float32)
-        _upsample_rows(source, target, dz, dy, dx, sloping, line, wide, start, stop)
+        _upsample_rows(source, target, dz, dy, dx, line, wide, start, stop)
 
     in_bands(band, math.prod(shape[:-1]), array.size)
     return array
@@ -86,14 +84,14 @@ def _mean_rows(
                     sums[x] += line[x] if known else np.float32(0)
                     counts[x] += np.float32(known)
         out = target[cz, cy]
-        add_up(sums, dx, out)
-        add_up(counts, dx, sums)
+        _add_up(sums, dx, out)
+        _add_up(counts, dx, sums)
         for x in range(out.size):
             out[x] /= sums[x]
 
 
-@kernel
-def add_up(line: np.ndarray, size: int, sums: np.ndarray) -> None:
+@subroutine
+def _add_up(line: np.ndarray, size: int, sums: np.ndarray) -> None:
     """Sum a line in groups of `size`."""
     groups = line.size // size
     if size == 1:  # a constant stride vectorises
@@ -110,12 +108,12 @@ def add_up(line: np.ndarray, size: int, sums: np.ndarray) -> None:
             sums[x] = total
 
 
-@kernel
-def _between(pixel: int, factor: int, blocks: int, sloping: bool) -> tuple[int, int, np.float32]:
+@subroutine
+def _between(pixel: int, factor: int, blocks: int) -> tuple[int, int, np.float32]:
     """The two blocks whose centres flank a pixel, and the second one's share."""
     place = (pixel + 0.5) / factor - 0.5
     first = max(0, min(int(place), blocks - 2))
-    share = place - first if sloping else min(max(place - first, 0.0), 1.0)
+    share = min(max(place - first, 0.0), 1.0)
     return first, min(first + 1, blocks - 1), np.float32(share)
 
 
@@ -126,7 +124,6 @@ def _upsample_rows(
     dz: int,
     dy: int,
     dx: int,
-    sloping: bool,
     line: np.ndarray,
     wide: np.ndarray,
     start: int,
@@ -136,16 +133,13 @@ def _upsample_rows(
     inner, after = line[1:], line[2:]
     for row in range(start, stop):
         z, y = divmod(row, target.shape[1])
-        z0, z1, deep = _between(z, dz, depth, sloping)
-        y0, y1, down = _between(y, dy, height, sloping)
+        z0, z1, deep = _between(z, dz, depth)
+        y0, y1, down = _between(y, dy, height)
         a, b, c, d = source[z0, y0], source[z0, y1], source[z1, y0], source[z1, y1]
         for x in range(width):
             near, far = a[x] + down * (b[x] - a[x]), c[x] + down * (d[x] - c[x])
             inner[x] = near + deep * (far - near)
         line[0], line[width + 1] = line[1], line[width]
-        if sloping and width > 1:
-            line[0] += line[1] - line[2]
-            line[width + 1] += line[width] - line[width - 1]
         if dx == 2:  # a constant stride vectorises
             for x in range(width):
                 wide[2 * x] = inner[x] + np.float32(0.25) * (line[x] - inner[x])

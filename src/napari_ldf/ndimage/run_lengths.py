@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.kernels import in_bands, kernel, subroutine
 
 
 class Runs(NamedTuple):
@@ -32,7 +32,12 @@ def connect(level: np.ndarray, diagonal: bool = True) -> tuple[Runs, int]:
     in_bands(lambda a, b: _count(rows[a:b], first[a + 1 : b + 1]), len(rows), rows.size)
     np.cumsum(first, out=first)
     start, stop = np.empty((2, first[-1]), np.int64)
-    in_bands(lambda a, b: _scan(rows, a, b, first, start, stop), len(rows), rows.size)
+
+    def scan(top: int, bottom: int) -> None:
+        words = np.zeros(rows.shape[1] // 8 + 1, np.uint64)
+        _scan(rows, top, bottom, first, start, stop, words.view(np.uint8), words)
+
+    in_bands(scan, len(rows), rows.size)
     height = level.shape[-2] if level.ndim > 1 else 1
     region = np.arange(first[-1])
     count = _join(first, start, stop, height, rows.shape[1], int(diagonal), region)
@@ -81,11 +86,17 @@ def _count(rows: np.ndarray, counts: np.ndarray) -> None:
 
 @kernel
 def _scan(
-    rows: np.ndarray, top: int, bottom: int, first: np.ndarray, start: np.ndarray, stop: np.ndarray
+    rows: np.ndarray,
+    top: int,
+    bottom: int,
+    first: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    inside: np.ndarray,
+    words: np.ndarray,
 ) -> None:
+    """`inside` is scratch for a row and a zero after it, and `words` is the same memory."""
     width = rows.shape[1]
-    inside = np.zeros((width // 8 + 1) * 8, np.uint8)
-    words = inside.view(np.uint64)
     for y in range(top, bottom):
         if first[y] == first[y + 1]:
             continue
@@ -106,7 +117,7 @@ def _scan(
             stop[run] = y * width + x
 
 
-@kernel
+@subroutine
 def root(parent: np.ndarray, item: int) -> int:
     """The head of an item's set in a union-find forest."""
     while parent[item] != item:

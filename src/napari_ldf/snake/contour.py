@@ -5,7 +5,7 @@ from collections.abc import Generator
 import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
-from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.ndimage.kernels import kernel, subroutine
 from napari_ldf.result import Frame
 from napari_ldf.snake.polygon import LONGEST_SIDE, area, untangle
 from napari_ldf.snake.regions import strides_of
@@ -102,7 +102,7 @@ def _advance(
     return points, settled
 
 
-@kernel
+@subroutine
 def _move(force: np.ndarray, old: np.ndarray, tension: float, rigidity: float) -> np.ndarray:
     """One step of every waking point. A point's gain falls as it swings or stalls."""
     count, new = len(old), old.copy()
@@ -116,9 +116,9 @@ def _move(force: np.ndarray, old: np.ndarray, tension: float, rigidity: float) -
         ny, nx = old[ahead, 1] - old[here - 1, 1], old[here - 1, 0] - old[ahead, 0]
         length = np.sqrt(ny * ny + nx * nx) + 1e-9
         ny, nx = ny / length, nx / length
-        row = int(min(max(y, 0), force.shape[0] - 2))
-        column = int(min(max(x, 0), force.shape[1] - 2))
-        down, right = min(max(y - row, 0), 1), min(max(x - column, 0), 1)
+        row = int(min(max(y, 0.0), force.shape[0] - 2.0))
+        column = int(min(max(x, 0.0), force.shape[1] - 2.0))
+        down, right = min(max(y - row, 0.0), 1.0), min(max(x - column, 0.0), 1.0)
         top = force[row, column] * (1 - right) + force[row, column + 1] * right
         bottom = force[row + 1, column] * (1 - right) + force[row + 1, column + 1] * right
         push, speed = _SPEED * (top + down * (bottom - top)), 0.0
@@ -138,7 +138,7 @@ def _move(force: np.ndarray, old: np.ndarray, tension: float, rigidity: float) -
     return new
 
 
-@kernel
+@subroutine
 def _resample(old: np.ndarray) -> tuple[np.ndarray, bool]:
     """Drop crowded points and halve long sides. Also returns whether every point rests."""
     new, count, last, settled = np.empty((2 * len(old), 4)), 0, len(old) - 1, True

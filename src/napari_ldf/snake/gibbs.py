@@ -40,35 +40,31 @@ def relax(
     free = np.zeros(padded.shape, np.bool_)
     free[inner] = True
     offsets = steps @ strides_of(padded.shape)
-    force = _sweep(padded.ravel(), free.ravel(), offsets, weights.astype(np.float32), full)
-    return force.reshape(padded.shape)[inner]
+    gain, weights = np.float32(1 / _SURE), weights.astype(np.float32)
+    # A pixel further from zero than this stays sure, whatever its neighbours say.
+    unsure = np.flatnonzero(free & (np.abs(padded) < sum(weights, 1 / gain)))
+    totals = np.empty(unsure.size, np.float32)
+    _sweep(padded.ravel(), (gain * padded).clip(-1, 1).ravel(), unsure, offsets, weights, totals)
+    padded.put(unsure, totals)
+    return (np.float32(1 / full) * padded[inner]).clip(-1, 1)
 
 
 @kernel
 def _sweep(
-    odds: np.ndarray, free: np.ndarray, offsets: np.ndarray, weights: np.ndarray, full: float
-) -> np.ndarray:
+    odds: np.ndarray,
+    force: np.ndarray,
+    unsure: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Write the log-odds of the unsure pixels, with their neighbours' pull added, into `totals`."""
     one, gain = np.float32(1), np.float32(1 / _SURE)
-    force, unsure, count, sure = np.empty_like(odds), np.empty(odds.size, np.intp), 0, one / gain
-    for weight in weights:
-        sure += weight
-    for pixel in range(odds.size):
-        force[pixel] = min(max(gain * odds[pixel], -one), one)
-        if free[pixel] and abs(odds[pixel]) < sure:
-            unsure[count] = pixel
-            count += 1
-    totals = np.empty(count, np.float32)
     for _ in range(5):
-        for index in range(count):
+        for index in range(unsure.size):
             total = odds[unsure[index]]
             for near in range(offsets.size):
                 total += weights[near] * force[np.uint64(unsure[index] + offsets[near])]
             totals[index] = total
-        for index in range(count):
+        for index in range(unsure.size):
             force[unsure[index]] = min(max(gain * totals[index], -one), one)
-    gain = np.float32(1 / full)
-    for pixel in range(odds.size):
-        force[pixel] = min(max(gain * odds[pixel], -one), one)
-    for index in range(count):
-        force[unsure[index]] = min(max(gain * totals[index], -one), one)
-    return force

@@ -27,7 +27,7 @@ def run_greedy(energy: np.ndarray, start: np.ndarray, settings: ClickSettings) -
             break
         visited[*pixels.T] = True
         points = _respace(_step(points, pixels, energy, settings))
-    return cover(points, *energy.shape, 1.5)[3:-3, 3:-3], idle == _PATIENCE
+    return cover(points, energy.shape, 1.5)[3:-3, 3:-3], idle == _PATIENCE
 
 
 def _step(

@@ -98,7 +98,7 @@ def enclose(
     force = np.where(piece & ~region, 1, np.where(region & ~piece, -1, field.force))
     ring = _first_ring(prompt, Region(piece, origin), seed)
     ring, settled = yield from run_snake(force, origin, ring, settings)
-    inside, near = (cover(ring - origin, *piece.shape, slack) for slack in (0.0, 1.5))
+    inside, near = (cover(ring - origin, piece.shape, slack) for slack in (0.0, 1.5))
     # The contour decides, but it may not round off a corner that is beyond doubt.
     return np.where(np.abs(force) < _BEYOND_DOUBT, inside, near & piece), settled, ring
 

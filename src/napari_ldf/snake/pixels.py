@@ -24,7 +24,7 @@ def read_values(prompt: Prompt, box: Box) -> np.ndarray:
     values = pixels.astype(np.float64, order="C")
     scaled = np.empty(values.shape, np.float32)
     shape = (len(values), *(1, *values.shape[1:])[-3:])
-    _scale(values.reshape(shape), scaled.reshape(-1))
+    _scale(values.reshape(shape), values.reshape(-1), scaled.reshape(-1))
     return scaled
 
 
@@ -115,7 +115,7 @@ def _resample_rows(rows: np.ndarray, first: float, step: float, result: np.ndarr
             for y in range(
                 max(int(place - radius + 1), 0), min(int(place + radius) + 1, len(rows))
             ):
-                weight, row = np.float32(max(1 - abs(y - place) / radius, 0)), rows[y]
+                weight, row = np.float32(max(1 - abs(y - place) / radius, 0.0)), rows[y]
                 for x in range(total.size):
                     known = row[x] == row[x]
                     total[x] += weight * row[x] if known else zero
@@ -125,7 +125,7 @@ def _resample_rows(rows: np.ndarray, first: float, step: float, result: np.ndarr
 
 
 @kernel
-def _scale(values: np.ndarray, scaled: np.ndarray) -> None:
+def _scale(values: np.ndarray, flat: np.ndarray, scaled: np.ndarray) -> None:
     low, high = np.inf, -np.inf
     for channel in range(values.shape[0]):
         for z in range(values.shape[1]):
@@ -141,7 +141,7 @@ def _scale(values: np.ndarray, scaled: np.ndarray) -> None:
                             other = (row[x - 1], above[x], values[channel, z - 1, y, x])[side]
                             if abs(other) < np.inf:
                                 low, high = min(low, max(here, other)), max(high, min(here, other))
-    gain, flat = 1 / (high - low) if high > low else 0.0, values.reshape(-1)
+    gain = 1 / (high - low) if high > low else 0.0
     for at in range(flat.size):
-        share = min(max((flat[at] - low) * gain, 0), 1) if gain else 0.0
+        share = min(max((flat[at] - low) * gain, 0.0), 1.0) if gain else 0.0
         scaled[at] = share if abs(flat[at]) < np.inf else np.nan

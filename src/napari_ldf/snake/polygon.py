@@ -1,8 +1,10 @@
 """Closed polygons, as rows that begin with (y, x). Outlines run so that their area is positive."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.ndimage.kernels import kernel, subroutine
 from napari_ldf.snake.prompt import Region
 
 # Sides are at most this long, so two that cross begin in neighbouring squares of twice this size.
@@ -28,7 +30,7 @@ def region_of(vertices: np.ndarray, shape: tuple[int, ...]) -> Region:
     """The image's pixels in a polygon, and those at its vertices, so that none is too thin."""
     low = np.floor(vertices.min(axis=0)).clip(0, shape).astype(int)
     high = np.ceil(vertices.max(axis=0) + 1).clip(0, shape).astype(int)
-    return Region(cover(np.ascontiguousarray(vertices - low), *(high - low).tolist(), 0.71), low)
+    return Region(cover(np.ascontiguousarray(vertices - low), (high - low).tolist(), 0.71), low)
 
 
 def area(points: np.ndarray) -> float:
@@ -37,11 +39,17 @@ def area(points: np.ndarray) -> float:
     return float((y[:-1] * x[1:] - y[1:] * x[:-1]).sum() + y[-1] * x[0] - y[0] * x[-1]) / 2
 
 
-@kernel
-def cover(points: np.ndarray, height: int, width: int, slack: float) -> np.ndarray:
+def cover(points: np.ndarray, shape: Sequence[int], slack: float) -> np.ndarray:
     """The pixels inside a polygon, or within `slack` of one of its vertices."""
-    turns = np.zeros((height, width + 1), np.int8)
-    covered = np.zeros((height, width), np.bool_)
+    turns = np.zeros((shape[0], shape[1] + 1), np.int8)
+    covered = np.zeros(shape, np.bool_)
+    _cover(points, slack, turns, covered)
+    return covered
+
+
+@kernel
+def _cover(points: np.ndarray, slack: float, turns: np.ndarray, covered: np.ndarray) -> None:
+    height, width = covered.shape
     for index in range(len(points)):
         y0, x0, y1, x1 = (
             points[index - 1, 0],
@@ -51,7 +59,7 @@ def cover(points: np.ndarray, height: int, width: int, slack: float) -> np.ndarr
         )
         for y in range(max(int(np.ceil(min(y0, y1))), 0), min(int(np.ceil(max(y0, y1))), height)):
             crossing = np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0))
-            turns[y, int(min(max(crossing, 0), width))] += 1 if y1 > y0 else -1
+            turns[y, int(min(max(crossing, 0.0), float(width)))] += 1 if y1 > y0 else -1
         for y in range(max(int(y1 - slack), 0), min(int(y1 + slack) + 1, height)):
             for x in range(max(int(x1 - slack), 0), min(int(x1 + slack) + 1, width)):
                 covered[y, x] |= (y - y1) ** 2 + (x - x1) ** 2 <= slack * slack
@@ -60,7 +68,6 @@ def cover(points: np.ndarray, height: int, width: int, slack: float) -> np.ndarr
         for x in range(width):
             winding += turns[y, x]
             covered[y, x] |= winding != 0
-    return covered
 
 
 @kernel
@@ -70,7 +77,9 @@ def untangle(points: np.ndarray, moved: np.ndarray) -> np.ndarray:
     size = 4
     while size < 2 * count:
         size *= 2
-    head, after = np.full(size, -1, np.intp), np.empty(count, np.intp)
+    head, after = np.empty(size, np.intp), np.empty(count, np.intp)
+    for square in range(size):
+        head[square] = -1
     following = np.empty(count, np.intp)
     total = 0.0
     for side in range(count):
@@ -79,7 +88,8 @@ def untangle(points: np.ndarray, moved: np.ndarray) -> np.ndarray:
         following[side] = side + 1 if side + 1 < count else 0
         total += _swept(points, side, following[side])
     points = points.copy()
-    left, side = count, 0
+    # Not a literal 0, for which numba would compile the subroutines a second time.
+    left, side = count, count - count
     while side < count and left > 3:
         other = -1
         if moved[side] and following[side] >= 0:
@@ -118,18 +128,18 @@ def untangle(points: np.ndarray, moved: np.ndarray) -> np.ndarray:
     return kept
 
 
-@kernel
+@subroutine
 def _square(y: float, x: float, size: int) -> int:
     side = 2 * LONGEST_SIDE
     return (int(y / side + 8) * 7919 + int(x / side + 8)) & (size - 1)
 
 
-@kernel
+@subroutine
 def _swept(points: np.ndarray, one: int, two: int) -> float:
     return points[one, 0] * points[two, 1] - points[two, 0] * points[one, 1]
 
 
-@kernel
+@subroutine
 def _crossing(
     points: np.ndarray, following: np.ndarray, head: np.ndarray, after: np.ndarray, side: int
 ) -> tuple[int, float]:
