@@ -1,5 +1,6 @@
 """Outline objects in unevenly lit, noisy images, with one button or one click."""
 
+from napari_ldf import precompile
 from napari_ldf.analysis_settings import Analysis
 from napari_ldf.api.click import follow, segment_at, segment_at_steps
 from napari_ldf.api.edits import cut, join
@@ -42,3 +43,5 @@ __all__ = [
     "separate_stains",
     "tune",
 ]
+
+precompile.watch()
