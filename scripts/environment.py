@@ -37,6 +37,8 @@ def prepare(name, extras, debian_packages):
         debian_packages = [*debian_packages, f"python3.{sys.version_info.minor}-venv"]
     install_debian_packages(debian_packages)
 
+    # pip compiles no modules here, so Python must keep those that it compiles on import.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder = ROOT / f".venv-{name}"
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     target = f".[{extras}]" if extras else "."
