@@ -12,7 +12,7 @@ from napari_ldf.levelset.primal_dual import AHEAD, FLOWS, FORCE, FULL, IGNORED, 
 from napari_ldf.ndimage.kernels import in_bands, parallel_map, thread_count
 from napari_ldf.ndimage.simd import SHORTS, aligned_zeros
 
-# The duality gap that a chunk of 32 cells may keep, in cells of outline. It is local, so that one
+# The duality gap that a chunk of 32 pixels may keep, in pixels of outline. It is local, so that a
 # wrong patch cannot hide in a large image. Where the force is near zero over a wide area, rounding
 # keeps the gap up long after the labels are right: so it doubles every few rounds, up to a limit.
 _TOLERANCE, _DOUBLING_ROUNDS, _LOOSEST = 0.04, 6, 0.5
@@ -32,7 +32,7 @@ _CHUNKS_PER_THREAD = 2048
 
 
 class CutGrid:
-    """The primal-dual state for a 3D force (2D has depth one), whose cells have given sizes."""
+    """The primal-dual state for a 3D force (2D has depth one), whose pixels have given sizes."""
 
     def __init__(self, force: np.ndarray, weight: float, sizes: np.ndarray) -> None:
         self.force, self.weight = force, weight

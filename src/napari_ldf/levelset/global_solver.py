@@ -18,7 +18,7 @@ from napari_ldf.result import Frame
 # A coarse grid is only a guess, so it gets a looser tolerance and few steps.
 _COARSE_SLACK = 2
 _COARSE_STEPS = 256
-_COARSEST_CELLS = 2**15
+_COARSEST_BLOCKS = 2**15
 # Steps of the force alone that correct a coarse guess: firm pixels start on their own side.
 _HEAD_START = 8.0
 # What the strongest force adds to the membership in each of the first steps.
@@ -81,15 +81,15 @@ def _fade_in(grid: CutGrid, max_steps: int) -> Iterator[float]:
 
 
 def _pyramid(force: np.ndarray, sizes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The force's mean over cells of ``2 ** shifts`` pixels, and the shifts; coarsest first."""
+    """The force's mean over blocks of ``2 ** shifts`` pixels, and the shifts; coarsest first."""
     pyramid = [(force, np.zeros(3, int))]
-    while force.size > _COARSEST_CELLS:
+    while force.size > _COARSEST_BLOCKS:
         shape, shifts = np.array(force.shape), pyramid[0][1].copy()
         # Halve twice: a grid just twice as coarse costs more than it saves.
         for _ in range(2):
-            if shape.prod() > _COARSEST_CELLS:
-                cell = np.where(shape > 1, sizes * 2**shifts, np.inf)
-                halved = cell < 1.5 * cell.min()
+            if shape.prod() > _COARSEST_BLOCKS:
+                block = np.where(shape > 1, sizes * 2**shifts, np.inf)
+                halved = block < 1.5 * block.min()
                 shape, shifts = (shape + halved) >> halved, shifts + halved
         force = block_mean(force, (2 ** (shifts - pyramid[0][1])).tolist())
         pyramid.insert(0, (force, shifts))

@@ -29,7 +29,7 @@ def snapshot(
         for axis, size in enumerate(shape):
             if 4 * size > longest:
                 skips[axis], shape[axis] = 2 * skips[axis], (size + 1) // 2
-    # Near each cell's middle, as far as the last cell, which may be cut short, allows.
+    # Near each block's middle, as far as the last block, which may be cut short, allows.
     firsts = [
         min(skip // 2, (size - 1) % skip) for size, skip in zip(field.shape, skips, strict=True)
     ]

@@ -30,29 +30,29 @@ def aligned_zeros(count: int, dtype: Any) -> np.ndarray:
     return raw[-raw.ctypes.data % BYTES :][: raw.size - BYTES].view(dtype)
 
 
-class _Lanes(types.Type):
+class _Vector(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"lanes({dtype}, {count})")
+        super().__init__(f"vector({dtype}, {count})")
 
 
-@register_model(_Lanes)
+@register_model(_Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+    def __init__(self, manager: Any, lanes: _Vector) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def _lanes_of(dtype: Any) -> _Lanes:
-    return _Lanes(dtype, BYTES * 8 // dtype.bitwidth)
+def _vector_of(dtype: Any) -> _Vector:
+    return _Vector(dtype, BYTES * 8 // dtype.bitwidth)
 
 
-def _first_lanes(*kinds: Any) -> Any:
-    return next((kind for kind in kinds if isinstance(kind, _Lanes)), None)
+def _first_vector(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _Vector)), None)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) -> Any:
-    if isinstance(kind, _Lanes):
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Vector) -> Any:
+    if isinstance(kind, _Vector):
         return value
     vector = context.get_value_type(lanes)(None)
     scalar = context.cast(builder, value, kind, lanes.dtype)
@@ -62,18 +62,18 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) ->
 
 def _binary(functions: list[Any], on_floats: Callable, on_integers: Callable, test: bool) -> None:
     def result(a: Any, b: Any) -> Any:
-        lanes = _first_lanes(a, b)
-        return _Lanes(types.boolean, lanes.count) if lanes and test else lanes
+        lanes = _first_vector(a, b)
+        return _Vector(types.boolean, lanes.count) if lanes and test else lanes
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _first_lanes(*signature.args)
+        lanes = _first_vector(*signature.args)
         pairs = zip(values, signature.args, strict=True)
         a, b = (_spread(context, builder, value, kind, lanes) for value, kind in pairs)
         return (on_floats if lanes.dtype == types.float32 else on_integers)(builder, a, b)
 
     for function in functions:
         type_callable(function)(lambda context: result)
-        for pair in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
+        for pair in (_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector):
             lower_builtin(function, *pair)(lower)
 
 
@@ -100,7 +100,7 @@ _comparison(">", operator.gt, max)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    lanes = _lanes_of(kind.dtype)
+    lanes = _vector_of(kind.dtype)
     array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
         for end in index, builder.add(index, index.type(lanes.count - 1)):
@@ -117,7 +117,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
         return builder.load(_address(context, builder, array, *values), align=1, typ=vector)
 
-    return _lanes_of(array.dtype)(array, types.intp), lower
+    return _vector_of(array.dtype)(array, types.intp), lower
 
 
 @intrinsic
@@ -127,7 +127,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
 
-    return types.void(array, types.intp, _lanes_of(array.dtype)), lower
+    return types.void(array, types.intp, _vector_of(array.dtype)), lower
 
 
 @intrinsic
@@ -137,13 +137,13 @@ def repeat(typing: Any, scalar: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _spread(context, builder, values[0], scalar, signature.return_type)
 
-    return _lanes_of(scalar)(scalar), lower
+    return _vector_of(scalar)(scalar), lower
 
 
 @intrinsic
 def where(typing: Any, test: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane. One of the choices may be a scalar."""
-    lanes = _first_lanes(yes, no)
+    lanes = _first_vector(yes, no)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = _spread(context, builder, values[1], yes, lanes)
