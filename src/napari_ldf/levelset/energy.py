@@ -23,9 +23,12 @@ LENGTH_WEIGHT = 2.2
 _SENSITIVITY_RANGE = 10.0
 # The prior is seldom sure just where a seam lies, so its odds are spread thin.
 _SEAM_BIAS = 1.5
+_SUREST = 20
 # Side views need this many rows, from slices no thicker than this many of the prior's pixels.
 _FEWEST_ROWS, _THICKEST = 16, 8
 _MOST_STRETCH = 4
+# The thickness of a side view's planes, in the prior's pixels. Thinner ones gain next to nothing.
+_SIDE_THICKNESS = 4
 _SLAB_PIXELS = 2**22
 
 
@@ -60,7 +63,8 @@ class Scale(NamedTuple):
     @property
     def block(self) -> tuple[int, int, int]:
         """The stack's pixels in one block of the `Terms`."""
-        return 1, 2 * self.factors[1], 2 * self.factors[2]
+        across = self.factors[0] * (2 if self.stretch == 1 else 1) if self.stretch else 1
+        return across, 2 * self.factors[1], 2 * self.factors[2]
 
 
 def measure(
@@ -69,25 +73,26 @@ def measure(
     """The terms of a normalised stack.
 
     One plane cannot show where an object ends in depth, or a seam that lies along it. So a volume
-    is also seen from its two sides. The three forces are averaged, and any view may give a seam.
+    is also seen from its two sides. The three forces are averaged, and so are the odds of a seam.
     """
     within = 1, *scale.factors[1:]
     width = (settings.object_width or math.nan) / max(within)
-    reduced = pixels
-    if max(within) > 1:
-        reduced = mend(block_mean(pixels, within))
-        if chroma is not None:
-            chroma = np.stack([block_mean(chroma[:, band], within) for band in range(2)], axis=1)
-    slabs = _slabs(reduced.shape)
+    reduced = mend(block_mean(pixels, within)) if max(within) > 1 else pixels
+    across = scale.block[0], 1, 1
+    planes = reduced if across[0] == 1 else block_mean(reduced, across)
+    if chroma is not None:
+        factors = across[0], *within[1:]
+        chroma = np.stack([block_mean(chroma[:, band], factors) for band in range(2)], axis=1)
+    slabs = _slabs(planes.shape)
     if len(slabs) == 1:
         yield _progress(0)
-        terms = _in_planes(reduced, chroma, width, settings)
+        terms = _in_planes(planes, chroma, width, settings)
     else:
-        terms = Terms(*np.empty((6, *reduced_shape(reduced.shape, (1, 2, 2))), np.float32))
+        terms = Terms(*np.empty((6, *reduced_shape(planes.shape, (1, 2, 2))), np.float32))
         for some in slabs:
-            yield _progress(some.start / len(reduced) / (3 if scale.stretch else 1))
+            yield _progress(some.start / len(planes) / (3 if scale.stretch else 1))
             found = _in_planes(
-                reduced[some], None if chroma is None else chroma[some], width, settings
+                planes[some], None if chroma is None else chroma[some], width, settings
             )
             for whole, part in zip(terms, found, strict=True):
                 whole[some] = part
@@ -125,27 +130,35 @@ def _in_planes(
 def _add_sides(
     terms: Terms, reduced: np.ndarray, scale: Scale, width: float, settings: Settings
 ) -> Generator[Frame, None, None]:
+    """Average the force, the odds of a seam and the prior with those of both side views."""
     depth, stretch = scale.factors[0], scale.stretch
+    sums = terms[:4]
+    _to_odds(terms.seams)
     for axis in 1, 2:
-        # Planes are averaged in pairs, which puts their terms on the same blocks as the others.
-        side = np.moveaxis(block_mean(reduced, (depth, 3 - axis, axis)), axis, 0)
+        factors = [depth, 1, 1]
+        factors[axis] = _SIDE_THICKNESS
+        side = np.moveaxis(block_mean(reduced, factors), axis, 0)
         count, rows, columns = side.shape
+        views = np.empty((len(sums), count, *np.delete(terms.offset.shape, axis)), np.float32)
         for some in _slabs((count, stretch * rows, columns)):
             yield _progress((axis + some.start / count) / 3)
-            planes = upsample(
-                side[some], (1, stretch, 1), (len(side[some]), stretch * rows, columns)
-            )
+            planes = side[some]
+            planes = upsample(planes, (1, stretch, 1), (len(planes), stretch * rows, columns))
             found = _in_planes(planes, None, width, settings)
-            for name, whole, part in zip(Terms._fields, terms, found, strict=True):
-                whole = np.moveaxis(whole, axis, 0)[some]
-                if stretch > 2 * depth:
-                    part = block_mean(part, (1, stretch // (2 * depth), 1))
-                else:
-                    part = upsample(part, (1, 2 * depth // stretch, 1), whole.shape)
-                if name == "seams":
-                    np.maximum(whole, part, out=whole)
-                else:
-                    whole += (part - whole) / np.float32(axis + 1)
+            _to_odds(found.seams)
+            for view, part in zip(views, found, strict=False):
+                view[some] = part if stretch <= 2 else block_mean(part, (1, stretch // 2, 1))
+        factors = [1, 1, 1]
+        factors[axis] = _SIDE_THICKNESS // 2
+        for whole, view in zip(sums, views, strict=True):
+            whole += upsample(np.moveaxis(view, 0, axis), factors, whole.shape)
+    for whole in sums:
+        whole /= np.float32(3)
+    np.log(terms.seams, out=terms.seams)
+
+
+def _to_odds(log_odds: np.ndarray) -> None:
+    np.exp(log_odds.clip(-_SUREST, _SUREST, out=log_odds), out=log_odds)
 
 
 def _slabs(shape: Sequence[int]) -> list[slice]:

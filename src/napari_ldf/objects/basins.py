@@ -24,14 +24,14 @@ class Basins(NamedTuple):
     """Runs whose regions are the basins, numbered from 0, and how these meet.
 
     `peak` is each basin's greatest distance from the background and the seams. `pairs` are the
-    basins that touch. Their common border has a `length`, over which the probability of a seam
-    sums to `seam`.
+    basins that touch. Their common border has an `area`, which in 2D is a length, over which the
+    probability of a seam sums to `seam`.
     """
 
     runs: Runs
     peak: np.ndarray
     pairs: np.ndarray
-    length: np.ndarray
+    area: np.ndarray
     seam: np.ndarray
 
 
@@ -66,7 +66,9 @@ def find_basins(runs: Runs, seams: np.ndarray, spacing: tuple[float, ...]) -> Ba
         pairs, sums = np.empty((room, 2), np.int64), np.zeros((2, room), np.float32)
         used = _meet(start, stop, basin, seams, offsets[offsets > 0], peak, pairs, sums)
         room *= 4
-    return Basins(Runs(*pieces), peak, pairs[:used], *sums[:, :used])
+    # Crofton's formula: a border of unit area is crossed this often, on average over directions.
+    crossings = (1 / weights).sum() / prod(spacing) * (1 / np.pi if len(shape) == 2 else 1 / 4)
+    return Basins(Runs(*pieces), peak, pairs[:used], *(sums[:, :used] / crossings))
 
 
 def _distance_map(

@@ -2,9 +2,10 @@
 
 The seams are taken out of a region, and what is left is cut at every neck of its distance map,
 however slight. That closes the gaps in a broken seam. Neighbouring pieces are then joined again
-unless their common border is a seam on the whole.
+unless their common border is a seam on the whole. The narrower the neck, the less seam it needs.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,10 +15,11 @@ from napari_ldf.ndimage.kernels import kernel
 from napari_ldf.ndimage.run_lengths import Runs, connect, paint, root
 from napari_ldf.objects.basins import Basins, find_basins
 
-# A border stays if its mean probability of being a seam reaches this.
-SEAM = 0.45
-# A piece whose middle is nearer to a seam or the background, in the prior's pixels, is no object.
-CRUMB = 2.0
+# A border stays if its mean probability of being a seam reaches `SEAM` times its size over the
+# smaller piece's cross-section, or `SURE`.
+SEAM, SURE = 0.6, 0.7
+# A piece smaller than a disc or ball of this radius, in the prior's pixels, is no object.
+CRUMB = 3.0
 _ROUNDS = 5
 
 
@@ -33,35 +35,41 @@ def split_runs(
         runs, _ = connect(paint(runs, seams.shape)[0][..., 0])
     sizes = relative_spacing(spacing and [spacing[axis] for axis in axes], len(axes))
     basins = find_basins(runs, seams.squeeze(), sizes)
-    owner = _join(basins, CRUMB * downsampling)
+    owner = _join(basins, sizes, CRUMB * downsampling)
     return basins.runs._replace(region=owner[basins.runs.region] + 1)
 
 
-def _join(basins: Basins, crumb: float) -> np.ndarray:
+def _join(basins: Basins, spacing: Sequence[float], crumb: float) -> np.ndarray:
     """The basin that stands for each basin's object.
 
     A few rounds, the weakest borders first, stand in for a priority queue.
     """
-    owner, peak = np.arange(len(basins.peak)), basins.peak.copy()
-    pairs, length, seam = basins.pairs, basins.length, basins.seam
+    ndim, runs = len(spacing), basins.runs
+    # Each piece counts as the disc or ball of its size; this is its radius to the power `ndim`.
+    ball, section = (math.pi, 2) if ndim == 2 else (4 / 3 * math.pi, math.pi)
+    size = runs.total(runs.stop - runs.start) * (math.prod(spacing) / ball)
+    owner = np.arange(len(size))
+    pairs, area, seam = basins.pairs, basins.area, basins.seam
     for done in range(_ROUNDS + 1):
         pairs = np.sort(owner[pairs], axis=1)
         apart = pairs[:, 0] != pairs[:, 1]
         names, border = np.unique(pairs[apart] @ (len(owner), 1), return_inverse=True)
         pairs = np.column_stack(np.divmod(names, len(owner)))
-        length, seam = (np.bincount(border, sums[apart]) for sums in (length, seam))
-        order = np.argsort(seam / length, kind="stable")
-        weak = np.count_nonzero(seam < length * SEAM * min(1, (done + 1) / _ROUNDS))
-        _merge(pairs[order], weak, crumb * (done >= _ROUNDS - 1), owner, peak)
+        area, seam = (np.bincount(border, sums[apart]) for sums in (area, seam))
+        contact = area / (section * size[pairs].min(axis=1) ** (1 - 1 / ndim))
+        strength = seam / area / np.minimum(SEAM * contact, SURE)
+        weak = np.count_nonzero(strength < min(1, (done + 1) / _ROUNDS))
+        smallest = crumb**ndim * (done >= _ROUNDS - 1)
+        _merge(pairs[np.argsort(strength, kind="stable")], weak, smallest, owner, size)
     return owner
 
 
 @kernel
-def _merge(pairs: np.ndarray, weak: int, crumb: float, owner: np.ndarray, peak: np.ndarray) -> None:
+def _merge(pairs: np.ndarray, weak: int, crumb: float, owner: np.ndarray, size: np.ndarray) -> None:
     """Join the first `weak` pairs, and then each crumb across its weakest border."""
     for pair in range(len(pairs)):
         one, two = root(owner, pairs[pair, 0]), root(owner, pairs[pair, 1])
-        if one != two and (pair < weak or min(peak[one], peak[two]) < crumb):
-            owner[two], peak[one] = one, max(peak[one], peak[two])
+        if one != two and (pair < weak or min(size[one], size[two]) < crumb):
+            owner[two], size[one] = one, size[one] + size[two]
     for basin in range(len(owner)):
         owner[basin] = root(owner, basin)
