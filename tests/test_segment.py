@@ -122,6 +122,15 @@ def test_zero_padding(sign, margins):
     assert_finds(segment(np.pad(image, margins)), np.pad(FIVE, margins), 0.97)
 
 
+def test_padding_bears_on_neither_the_grey_range_nor_the_colour():
+    image = 5 + SCENE[:40, :40, None] * (1, 0.5, -0.3)
+    plain, padded = (
+        segment(each).settings for each in (image, np.pad(image, [(9, 9)] * 2 + [(0, 0)]))
+    )
+    assert padded.colour_weights == plain.colour_weights
+    assert padded.intensity_range == plain.intensity_range
+
+
 @pytest.mark.parametrize("levels", [(0.3, 0.7), (0.7, 0.3)])
 def test_black_frame(levels):
     image = noisy(np.pad(np.where(FIVE, levels[1], levels[0]), 12), 0.02)

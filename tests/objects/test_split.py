@@ -48,6 +48,25 @@ def test_a_neck_without_a_seam_and_a_speck_of_seam_part_nothing():
     assert split_along(region, ellipsoid((50, 90), (25, 20), 2)).max() == 1
 
 
+@pytest.mark.parametrize("spacing", [(1, 1), (1, 2), (1, 1, 1), (2, 1, 1)])
+@pytest.mark.parametrize(("apart", "count"), [(1.92, 2), (0.9, 1)])
+def test_a_doubtful_seam_parts_a_narrow_neck_and_not_a_wide_one(apart, count, spacing):
+    shape = tuple(64 // size for size in spacing)
+    step = 7 * apart * np.eye(len(shape))[-1]
+    region = ellipsoid(shape, 32 - step, 14, spacing) | ellipsoid(shape, 32 + step, 14, spacing)
+    runs = split_runs(connect(region)[0], np.full(shape, -1.0), spacing)
+    assert paint(runs, shape)[1] == count
+
+
+@pytest.mark.parametrize("spacing", [(1.0, 1.0), (2.0, 1.0), (1.0, 1.0, 1.0), (1.0, 2.0, 1.0)])
+def test_a_border_has_the_area_of_its_neck(spacing):
+    shape = tuple(int(80 / size) for size in spacing)
+    step = np.full(len(shape), 16 / np.sqrt(len(shape)))
+    region = ellipsoid(shape, 40 - step, 20, spacing) | ellipsoid(shape, 40 + step, 20, spacing)
+    area = find_basins(connect(region)[0], np.full(shape, -5.0), spacing).area.max()
+    assert area == pytest.approx(24 if len(shape) == 2 else np.pi * 12**2, rel=0.15)
+
+
 @pytest.mark.parametrize("radius", [6, 15, 60])
 @pytest.mark.parametrize("angle", [0, 0.4, np.pi / 4, 2])
 @pytest.mark.parametrize("ratio", [1, 0.7])

@@ -51,7 +51,7 @@ def segment(
         from napari_ldf import tiles
 
         return tiles.lazy_result(image, mask, shape, chosen)
-    return finish(_run(image, mask, shape, chosen, None))
+    return finish(_run(image, mask, shape, chosen, None, live=False))
 
 
 def segment_steps(
@@ -69,7 +69,7 @@ def segment_steps(
     Give the same `cache`, an empty dict at first, to several runs on one unchanged image and mask,
     and each run reuses the stages that its changed settings do not affect.
     """
-    return _run(*_checked(image, mask, polarity, operator, spacing, settings), cache)
+    return _run(*_checked(image, mask, polarity, operator, spacing, settings), cache, live=True)
 
 
 def _checked(
@@ -81,11 +81,16 @@ def _checked(
 
 
 def _run(
-    image: Array, mask: Array | None, shape: tuple[int, ...], chosen: Settings, cache: Any
+    image: Array,
+    mask: Array | None,
+    shape: tuple[int, ...],
+    chosen: Settings,
+    cache: Any,
+    live: bool,
 ) -> Iterator[Frame]:
     if is_lazy(image) or not fits_in_memory(ENGINE_BYTES * math.prod(shape)):
         from napari_ldf import tiles
 
         return tiles.run(image, mask, shape, chosen)
     mask = None if mask is None else np.asarray(mask)
-    return engine.run(image, mask, shape, chosen, cache)
+    return engine.run(image, mask, shape, chosen, cache, live)

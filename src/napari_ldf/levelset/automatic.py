@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ldf.image import Array, to_grey
-from napari_ldf.levelset.pixels import grey_range, normalise
+from napari_ldf.levelset.pixels import grey_range, normalise, unpadded
 from napari_ldf.levelset.stages import Stages
 from napari_ldf.ndimage.resampling import block_mean
 from napari_ldf.prior.classifier import classify
@@ -67,6 +67,7 @@ def prepare(
 
 def _main_colour(planes: np.ndarray, mask: np.ndarray | None) -> tuple[float, float, float]:
     lattice = tuple(slice(None, None, size // 64 | 1) for size in planes.shape[:3])
+    mask = unpadded(planes[..., 1], mask)
     pixels = planes[lattice] if mask is None else planes[lattice][mask[lattice]]
     return colour_weights(pixels[..., :3].reshape(-1, 3))
 
@@ -82,7 +83,9 @@ def _normalised(
         with np.errstate(invalid="ignore", over="ignore"):
             grey = sum(planes[..., band] * np.float32(share) for band, share in enumerate(weights))
     some = slice(None, None, len(planes) // 64 + 1)
-    low, high = ends or grey_range(grey[some], None if mask is None else mask[some])
+    low, high = ends or grey_range(
+        grey[some], unpadded(grey[some], None if mask is None else mask[some])
+    )
     pixels = normalise(grey, mask, low, high)
     if planes.ndim == 3:
         return Normalised(pixels, None, low, high)

@@ -71,8 +71,12 @@ def run(
     shape: tuple[int, ...],
     settings: Settings,
     cache: dict[str, Any] | None = None,
+    live: bool = False,
 ) -> Iterator[Frame]:
-    """Segment a checked image, grey or RGB, whose spatial shape is `shape`; or a tile of one."""
+    """Segment a checked image, grey or RGB, whose spatial shape is `shape`; or a tile of one.
+
+    A run that is not `live` may leave the pictures out of its frames.
+    """
     axis = stack_axis(shape, settings.spacing)
     yield Frame("Measuring the image", 0.0)
     planes, mask = to_planes(image, axis), None if mask is None else to_planes(mask, axis)
@@ -90,7 +94,7 @@ def run(
         yield Frame("Measuring the edges", _SOLVE_STARTS)
         problem = _published(from_planes(pixels, axis), chosen, stages)
     else:
-        problem = _default(pixels, terms, scale, axis, chosen)
+        problem = _default(pixels, terms, scale, axis, chosen, live)
     level, converged = yield from stages.run("solution", key(_AFTER_SOLVING), _solving(problem))
     yield Frame("Numbering the objects", _SOLVE_ENDS)
 
@@ -125,7 +129,7 @@ def _lengths(length: float, settings: Settings, shape: tuple[int, ...]) -> tuple
 
 
 def _default(
-    pixels: np.ndarray, terms: Terms, scale: Scale, axis: int | None, settings: Settings
+    pixels: np.ndarray, terms: Terms, scale: Scale, axis: int | None, settings: Settings, live: bool
 ) -> _Problem:
     def force() -> np.ndarray:
         return from_planes(energy.force(pixels, terms, scale, settings.sensitivity), axis)
@@ -136,7 +140,7 @@ def _default(
         if settings.solver == "flow":
             flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
             return evolve(*problem, **flow, gain=_FLOW_GAIN)
-        return minimise(*problem, in_place=True)
+        return minimise(*problem, in_place=True, live=live)
 
     def fields() -> dict[str, np.ndarray]:
         return {

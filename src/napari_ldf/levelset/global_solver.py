@@ -31,12 +31,13 @@ def minimise(
     spacing: Sequence[float],
     max_steps: int,
     in_place: bool = False,
+    live: bool = True,
 ) -> Generator[Frame, None, tuple[np.ndarray, bool]]:
     """Yield coarse snapshots, then return the level set and whether it converged.
 
     A positive force says "object". NaN marks ignored pixels: they are never object and, like the
     image border, their rim costs no perimeter. `max_steps` counts the steps on all grids.
-    `in_place` lets the level set overwrite the force.
+    `in_place` lets the level set overwrite the force. Only `live` frames hold pictures.
     """
     shape = force.shape
     force = as_volume(np.require(force, np.float32, ["C", "W"]))
@@ -51,7 +52,7 @@ def minimise(
         budget = max_steps if finest else min(max_steps // 2, _COARSE_STEPS)
         step = (2**shifts)[-len(shape) :].tolist()
         membership = grid.membership.reshape(reduced.shape[-len(shape) :])
-        picture = partial(snapshot, membership, FULL / 2, step, force=reduced)
+        picture = partial(snapshot, membership, FULL / 2, step, force=reduced) if live else _blank
         if guess is None:
             for share in _fade_in(grid, budget):
                 yield (frame := picture(share / 2 / len(pyramid)))
@@ -68,6 +69,10 @@ def minimise(
             guess, coarser = grid.membership.copy(), shifts
             max_steps -= grid.steps
     return grid.level(in_place).reshape(shape), grid.converged
+
+
+def _blank(progress: float) -> Frame:
+    return Frame(STAGE, progress)
 
 
 def _fade_in(grid: CutGrid, max_steps: int) -> Iterator[float]:

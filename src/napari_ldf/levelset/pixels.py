@@ -42,6 +42,15 @@ def normalise(
     return result
 
 
+def unpadded(image: np.ndarray, mask: np.ndarray | None) -> np.ndarray | None:
+    """The mask, less any padding."""
+    if boxes := _padding(image):
+        mask = np.ones(image.shape, bool) if mask is None else mask.copy()
+        for box in boxes:
+            mask[box] = False
+    return mask
+
+
 def mend(image: np.ndarray, background: float = 0.0, objects: float = 1.0) -> np.ndarray:
     """Scale the grey values. A lone pixel beyond all its neighbours takes its value from them."""
     height, width = image.shape[-2:]
