@@ -10,7 +10,7 @@ from skimage import data
 
 from benchmarks.datasets import load_sets
 from benchmarks.measures import dice
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import samples, segment
 from napari_ldf.image import relative_spacing
 from napari_ldf.levelset.energy import length_weight
@@ -77,7 +77,7 @@ def main():
         real.append([found.name, *scores(cases, spacing=found.spacing)])
     if real:
         rows += [*real, ["**Mean of the real sets**", *np.mean([row[1:] for row in real], axis=0)]]
-    print(markdown(["Dice", *MODELS], rows))
+    publish("ablation", markdown(["Dice", *MODELS], rows))
 
 
 if __name__ == "__main__":

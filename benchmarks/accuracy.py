@@ -19,10 +19,11 @@ import napari_ldf
 from benchmarks.datasets import Case, DataSet, load_sets
 from benchmarks.measures import dice, object_f1
 from benchmarks.recipes import RECIPES, bright, distance_watershed
-from benchmarks.tables import markdown
+from benchmarks.tables import cells, markdown, publish
 
 OURS = "napari-ldf"
 DICE, F1, POLARITY = "Dice", "Object F1, split=True", "Automatic polarity right"
+FITTED, OTHERS, ALL = (f"**Mean, {which} sets**" for which in ("fitted", "other", "all"))
 
 
 def score_engine(case: Case, data: DataSet, settings: dict, overlays: Path | None) -> dict:
@@ -65,19 +66,19 @@ def error_picture(image: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> n
     return picture.astype(np.uint8)
 
 
-def table(measure: str, methods: dict[str, dict[str, list[float]]], fit: set[str]) -> str:
+def table(methods: dict[str, dict[str, list[float]]], fit: set[str]) -> list[list]:
     """One row a set: our mean and the best recipe's. Then means, with the `fit` sets apart."""
     rows = []
     for name in methods[OURS]:
         means = {method: float(np.mean(by_set[name])) for method, by_set in methods.items()}
         ours, best = means.pop(OURS), max(means, key=means.get, default=None)
         rows.append([name, "yes" if name in fit else "no", ours, means.get(best), best])
-    groups = {"fitted sets": {"yes"}, "other sets": {"no"}, "all sets": {"yes", "no"}}
+    groups = {FITTED: {"yes"}, OTHERS: {"no"}, ALL: {"yes", "no"}}
     for title, wanted in groups.items():
         if values := [row[2:4] for row in rows if row[1] in wanted]:
             means = [np.mean(each) if all(each) else None for each in zip(*values, strict=True)]
-            rows.append([f"**Mean, {title}**", None, *means, None])
-    return markdown([measure, "Fitted on", OURS, "Best recipe", "Which"], rows)
+            rows.append([title, None, *means, None])
+    return rows
 
 
 def setting(text: str) -> tuple[str, object]:
@@ -114,11 +115,15 @@ def main() -> None:
     if options.images:
         print(markdown(["Image", *scores], each_image), end="\n\n")
     fit = {data.name for data in sets if data.fit}
-    for measure in DICE, F1:
+    for name, measure in ("dice", DICE), ("f1", F1):
         if scores[measure]:
-            print(table(measure, scores[measure], fit), end="\n\n")
+            rows = table(scores[measure], fit)
+            publish(name, markdown([measure, "Fitted on", OURS, "Best recipe", "Which"], rows))
+            means = {row[0]: row[2:4] for row in rows}
+            if {OTHERS, FITTED} <= set(means):
+                publish(f"headline-{name}", cells([*means[OTHERS], *means[FITTED]]))
     right = np.concatenate(list(scores[POLARITY][OURS].values()))
-    print(f"{POLARITY} on {right.sum():.0f} of {right.size} images ({right.mean():.1%}).")
+    publish("polarity", f"{right.sum():.0f} of {right.size}")
 
 
 if __name__ == "__main__":

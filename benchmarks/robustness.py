@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from benchmarks.datasets import load_sets
 from benchmarks.measures import dice, iou
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import samples, segment
 
 FALL = 0.1
@@ -127,10 +127,10 @@ def main():
     options = parser.parse_args()
     sets = [data for data in load_sets(options.folder, task="whole") if not data.spacing]
     header = [f"Dice falls by over {FALL}", "Fitted sets", "Other sets"]
-    print(markdown(header, real_rows(sets, options.images)), end="\n\n")
+    publish("robustness", markdown(header, real_rows(sets, options.images)))
     header = ["Worst Dice of four silhouettes, spacing", "300 px", "600 px", "1,000 px", "1,600 px"]
-    print(markdown(header, silhouette_rows()), end="\n\n")
-    print(f"A sphere sampled at (3, 0.5, 0.5) has {sphere_volume():.3f} of its volume.")
+    publish("silhouettes", markdown(header, silhouette_rows()))
+    publish("sphere", f"{sphere_volume():.3f}")
 
 
 if __name__ == "__main__":

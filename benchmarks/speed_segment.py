@@ -4,11 +4,6 @@ python -m benchmarks.speed_segment [--quick] [--data FOLDER]
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
-import time
 import tracemalloc
 from functools import partial
 
@@ -19,10 +14,8 @@ from skimage.filters import threshold_sauvola
 from skimage.segmentation import chan_vese
 
 from benchmarks.datasets import load_sets
-from benchmarks.tables import HEADER, comparison, markdown, seconds
+from benchmarks.tables import HEADER, comparison, markdown, publish, seconds
 from napari_ldf import samples, segment
-
-FIRST_RUN = "import napari_ldf, skimage.data; napari_ldf.segment(skimage.data.coins())"
 
 
 def sized(image, size):
@@ -43,26 +36,13 @@ def bytes_a_pixel(image):
     return peak / image.size
 
 
-def first_run():
-    """Seconds for a new process to segment one image, with nothing compiled and then again."""
-    times = []
-    with tempfile.TemporaryDirectory() as cache:
-        for _ in range(2):
-            start = time.perf_counter()
-            environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, "-c", FIRST_RUN], env=environment, check=True)
-            times.append(time.perf_counter() - start)
-    return times
-
-
 def against_peers(images, size):
     for name, image in images.items():
         large = sized(image, size)
         ours = seconds(partial(segment, large), 7)
-        peer = seconds(partial(sauvola, large), 5)
-        reduced = segment(large).settings.downsampling
+        peer = seconds(partial(sauvola, large), 3)
         yield comparison(
-            f"{name}, {size}², downsampling {reduced}, against Sauvola and labelling",
+            f"{name}, {size}², against Sauvola",
             ours,
             peer,
             "<= 0.75",
@@ -75,18 +55,21 @@ def against_peers(images, size):
             yield comparison(f"{name}, 512², against chan_vese", *times, "<= 0.02")
 
 
-def scaling(image, sizes, name):
-    for size in sizes:
-        array = sized(image, size)
-        ours = seconds(partial(segment, array))
-        peer = seconds(partial(sauvola, array), 1) if array.size < 10**8 else None
-        yield [
-            f"{name}, {size}{'²³'[image.ndim - 2]}",
-            f"{1e3 * ours:.1f}",
-            peer and f"{1e3 * peer:.1f}",
-            f"{1e9 * ours / array.size:.1f}",
-            f"{bytes_a_pixel(array):.0f}",
-        ]
+def timed(name, image):
+    ours = seconds(partial(segment, image))
+    return [
+        f"{name}, {len(image)}{'²³'[image.ndim - 2]}",
+        segment(image).count,
+        f"{1e3 * ours:.1f}",
+        f"{1e3 * seconds(partial(sauvola, image), 1):.1f}",
+        f"{1e9 * ours / image.size:.0f}",
+        f"{bytes_a_pixel(image):.0f}",
+    ]
+
+
+def discs_in_rows(size, pitch):
+    along = (np.arange(size) % pitch - pitch // 2) ** 2
+    return samples.light(along[:, None] + along <= 4**2)
 
 
 def main(quick=False, folder=None):
@@ -96,18 +79,16 @@ def main(quick=False, folder=None):
         "coins": data.coins(),
         "page": data.page(),
     }
-    volumes = {"spheres": samples.nuclei_3d().image}
     for found in load_sets(folder, task="whole") if folder else ():
-        image = found.cases[len(found.cases) // 2].image
-        if found.spacing or image.ndim == 2:
-            (volumes if found.spacing else images)[found.name] = image
-    print(markdown(HEADER, against_peers(images, 1024 if quick else 2048)), end="\n\n")
-    rows = [*scaling(images["grains"], (128, 512, 2048, 8192)[: 3 if quick else 4], "grains")]
-    for name, volume in volumes.items():
-        rows += scaling(volume, (64, 128) if quick else (64, 256, 512), name)
-    print(markdown(["Image", "ms", "Sauvola, ms", "ns a pixel", "Peak bytes a pixel"], rows))
-    if not quick:
-        print("\nA new process: {:.1f} s after install, then {:.1f} s.".format(*first_run()))
+        if (image := found.cases[len(found.cases) // 2].image).ndim == 2:
+            images[found.name] = image
+    size = 1024 if quick else 2048
+    publish("speed-segment", markdown(HEADER, against_peers(images, size)))
+    rows = [timed("grains", sized(images["grains"], side)) for side in (128, 512, size, 2 * size)]
+    rows += [timed("discs", discs_in_rows(size, pitch)) for pitch in (140, 44, 14)]
+    rows += [timed("nuclei", sized(samples.nuclei_3d().image, side)) for side in (64, size // 8)]
+    header = ["Image", "Objects", "ms", "Sauvola, ms", "ns a pixel", "Peak bytes a pixel"]
+    publish("speed-scaling", markdown(header, rows))
 
 
 def options(description):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.baselines.graph_cut import exact_cut
-from benchmarks.tables import HEADER, markdown, seconds
+from benchmarks.tables import HEADER, markdown, publish, seconds
 from napari_ldf import samples
 from napari_ldf.levelset import paper
 from napari_ldf.levelset.cut_grid import CutGrid
@@ -157,7 +157,7 @@ def rows(quick):
 
 
 def main(quick: bool) -> None:
-    print(markdown(HEADER, rows(quick)))
+    publish("speed-solvers", markdown(HEADER, rows(quick)))
 
 
 if __name__ == "__main__":

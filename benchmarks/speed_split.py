@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
 
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import samples, segment
 
 
@@ -33,7 +33,9 @@ def compare(sample: samples.Sample, copies: tuple[int, ...]) -> list[object]:
 
 def main() -> None:
     rows = [compare(samples.grains(), (4, 4)), compare(samples.nuclei_3d(), (2, 2, 2))]
-    print(markdown(["Image", "split, ms", "distance + watershed, ms", "ratio"], rows))
+    publish(
+        "speed-split", markdown(["Image", "split, ms", "distance + watershed, ms", "ratio"], rows)
+    )
 
 
 if __name__ == "__main__":
