@@ -43,6 +43,13 @@ def test_a_seam_parts_an_oval_even_if_it_is_broken(shape, gap):
     assert min(best_iou(labels, region & side) for side in (x < 30, x >= 30)) > 0.95
 
 
+@pytest.mark.parametrize(("radius", "count"), [(2.2, 2), (9, 1)])
+def test_a_crumb_joins_a_large_neighbour_but_not_its_twin(radius, count):
+    shape, x = (30, 40), np.arange(40)
+    region = ellipsoid(shape, (15, 13), 2.2) | ellipsoid(shape, (15, 15 + radius), radius)
+    assert split_along(region, np.broadcast_to(abs(x - 15.5) < 1, shape)).max() == count
+
+
 def test_a_neck_without_a_seam_and_a_speck_of_seam_part_nothing():
     region = ellipsoid((50, 90), (25, 25), 20) | ellipsoid((50, 90), (25, 63), 20)
     assert split_along(region, ellipsoid((50, 90), (25, 20), 2)).max() == 1

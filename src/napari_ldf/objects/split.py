@@ -18,7 +18,8 @@ from napari_ldf.objects.basins import Basins, find_basins
 # A border stays if its mean probability of being a seam reaches `SEAM` times its size over the
 # smaller piece's cross-section, or `SURE`.
 SEAM, SURE = 0.6, 0.7
-# A piece smaller than a disc or ball of this radius, in the prior's pixels, is no object.
+# A piece smaller than a disc or ball of this radius, in the prior's pixels, is no object
+# beside one of twice its size.
 CRUMB = 3.0
 _ROUNDS = 5
 
@@ -69,7 +70,8 @@ def _merge(pairs: np.ndarray, weak: int, crumb: float, owner: np.ndarray, size: 
     """Join the first `weak` pairs, and then each crumb across its weakest border."""
     for pair in range(len(pairs)):
         one, two = root(owner, pairs[pair, 0]), root(owner, pairs[pair, 1])
-        if one != two and (pair < weak or min(size[one], size[two]) < crumb):
+        small, large = min(size[one], size[two]), max(size[one], size[two])
+        if one != two and (pair < weak or small < min(crumb, large / 2)):
             owner[two], size[one] = one, size[one] + size[two]
     for basin in range(len(owner)):
         owner[basin] = root(owner, basin)
