@@ -10,7 +10,7 @@ from napari_ldf.settings import Settings, SettingsModel
 OBJECTS = "objects"
 FAMILY = (OBJECTS, "cells", "cytoplasm", "ring")
 """The sets whose members share their ids: a nucleus, its cell, its cytoplasm and its ring."""
-_RESERVED = (*FAMILY, "measurements", "summary", "frames", "branches")
+_RESERVED = (*FAMILY, "measurements", "summary", "frames", "branches", "classes")
 # The power of length in each column that has one.
 POWERS = {
     "area": 2, "surface_area": 2, "volume": 3, "perimeter": 1, "major_axis": 1, "minor_axis": 1,

@@ -1,6 +1,7 @@
 """Checking and normalising input: the only place that does."""
 
 import os
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -101,3 +102,11 @@ def channel_names(given: Sequence[str], count: int) -> tuple[str, ...]:
     while len({*names}) < count:
         names = [f"{name}_{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
     return tuple(names)
+
+
+def checksum(array: np.ndarray) -> int:
+    """A number that changes when an array's bytes do."""
+    total = 0
+    for part in [array] if array.flags.c_contiguous or array.ndim < 3 else array:
+        total = zlib.crc32(np.ascontiguousarray(part).view(np.uint8).data, total)
+    return total

@@ -3,10 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from napari_ldf.model import Model
+
 # The level-set engine's peak, for each pixel of its input.
 ENGINE_BYTES = 40
 _ALWAYS_FITS = 64 * 2**20
 _OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def engine_bytes(model: Model | None) -> int:
+    """The peak for each pixel, with a taught model or without."""
+    return ENGINE_BYTES + (0 if model is None else 40 + 4 * (model.channels + len(model.classes)))
 
 
 def available_memory() -> int:

@@ -27,6 +27,7 @@ class Result:
     level : the level set over the same box, positive inside objects; None for lazy labels.
     alternatives : a click's runners-up, best first, computed when called.
     fields : the engine's intermediate arrays by name, computed when called.
+    classes : with a taught model, each pixel's class: 1 is background, and 0 an ignored pixel.
     """
 
     shape: tuple[int, ...]
@@ -38,6 +39,7 @@ class Result:
     level: np.ndarray | None = field(default=None, repr=False)
     alternatives: Callable[[], Iterator["Result"]] = field(default=lambda: iter(()), repr=False)
     fields: Callable[[], dict[str, Any]] = field(default=dict, repr=False)
+    classes: Array | None = field(default=None, repr=False)
 
     @property
     def box(self) -> tuple[slice, ...]:

@@ -4,12 +4,14 @@ The form, the command-line flags, the saved file and the reference page all come
 ``None`` means automatic.
 """
 
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator
 
-Group = Literal["main", "objects", "advanced", "paper", "image"]
+from napari_ldf.declared import SettingsModel
+from napari_ldf.model import Model
+
+Group = Literal["main", "objects", "advanced", "paper", "image", "taught"]
 Spacing = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=2, max_length=3)]
 
 
@@ -19,48 +21,6 @@ def setting(
     """Declare a setting with its plain title, one line of help, place in the form and unit."""
     extra: dict[str, Any] = {"group": group, "unit": unit}
     return Field(default, title=title, description=text, json_schema_extra=extra, **bounds)
-
-
-class SettingsModel(BaseModel):
-    """Frozen, checked settings that unpack with ``**``."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _automatic(cls, values: Any) -> Any:
-        """Files and flags may say "auto" for None."""
-        if not isinstance(values, dict):
-            return values
-        optional = (name for name, field in cls.model_fields.items() if field.default is None)
-        words = (name for name in optional if isinstance(values.get(name), str))
-        return values | {name: None for name in words if values[name] == "auto"}
-
-    @classmethod
-    def checked(cls, **values: Any) -> Self:
-        """Build settings, naming each unknown key or bad value in one ``ValueError``."""
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            first_of_each = {each["loc"][:1]: each for each in reversed(error.errors())}
-            raise ValueError("; ".join(map(_complaint, first_of_each.values()))) from None
-
-    def replace(self, **changes: Any) -> Self:
-        """A checked copy with some values changed."""
-        return self.checked(**{**dict(self), **changes})
-
-    def keys(self) -> Iterable[str]:
-        return type(self).model_fields.keys()
-
-    def __getitem__(self, name: str) -> Any:
-        return self.__dict__[name]
-
-
-def _complaint(error: Any) -> str:
-    name = error["loc"][0] if error["loc"] else "settings"
-    if error["type"] == "extra_forbidden":
-        return f"unknown setting {name!r}"
-    return f"bad value {error['input']!r} for {name}: {error['msg'].lower()}"
 
 
 class Settings(SettingsModel):
@@ -155,6 +115,10 @@ class Settings(SettingsModel):
         1.0, "Flow start", "The constant from which the flow's level set starts.",
         "paper", gt=0, le=100,
     )  # fmt: skip
+    model: Model | None = setting(
+        None, "Taught model", "What `teach` has learnt. It says what is an object, and of which "
+        "class.", "taught",
+    )  # fmt: skip
 
     @field_validator("intensity_range")
     @classmethod
@@ -163,6 +127,21 @@ class Settings(SettingsModel):
             raise ValueError("the lowest grey value must be below the highest")
         return ends
 
+
+UNUSED_WITH_MODEL = frozenset(
+    {
+        "polarity",
+        "object_width",
+        "downsampling",
+        "colour_weights",
+        "intensity_range",
+        "preset",
+        "nu",
+        "lambda1",
+        "lambda2",
+    }
+)
+"""The settings whose job a taught model does."""
 
 _ONLY_IN_VERSION_1 = {"noise", "contrast", "widest_part", "edge_width", "roundness"}
 

@@ -286,17 +286,3 @@ def test_labels_widen_for_very_many_objects(ui, monkeypatch):
     monkeypatch.setattr(planes, "find", find)
     ui.viewer.add_image(np.zeros(found.shape))
     assert np.array_equal(ui.segment(), found)
-
-
-def test_tuning_reproduces_painted_examples(ui):
-    faint = balls(TRUTH.shape, [(64, 120), (64, 20)], 9)
-    ui.viewer.add_image(DISCS + 0.15 * (faint > 0))
-    ui.target.labels.value = ui.viewer.add_labels(np.zeros(TRUTH.shape, np.uint8))
-    ui.press(ui.widget.tune)
-    assert "examples" in ui.status
-    ui.labels[faint == 1], ui.labels[TRUTH == 1] = 1, 2
-    ui.form.set(sensitivity=0.0)
-    ui.press(ui.widget.tune)
-    assert "Tuned" in ui.status
-    assert np.array_equal(ui.labels == 1, faint == 1)
-    assert dice(ui.labels == ui.labels[64, 20], faint == 2) > 0.8

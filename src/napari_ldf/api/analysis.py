@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from napari_ldf.analysis_settings import FAMILY, OBJECTS, Analysis, Cells, Channel, Range, Spots
-from napari_ldf.api.blocks import checksum
+from napari_ldf.api.classes import Classes, Taught, classify
 from napari_ldf.api.growing import grow, grow_steps
 from napari_ldf.api.planes import find
 from napari_ldf.api.steps import Run
 from napari_ldf.cells.rings import cytoplasm, rings
-from napari_ldf.image import Array
+from napari_ldf.image import Array, checksum
 from napari_ldf.measuring.filtering import keep, rows_of
-from napari_ldf.measuring.planes import Columns, Planes
+from napari_ldf.measuring.planes import Columns, Planes, is_numeric
 from napari_ldf.measuring.table import measure_columns
 from napari_ldf.result import Frame, relay
 
@@ -38,6 +38,7 @@ class Specimen:
     image : the channel that was segmented.
     channels : every channel, by the name that its columns get.
     name_of : that name, for a channel as a user may give it.
+    taught : the model that found the objects, if one did, and what it saw.
     """
 
     planes: Planes
@@ -45,6 +46,7 @@ class Specimen:
     channels: Mapping[str, Array]
     name_of: Callable[[Channel], str | None]
     mask: Array | None = None
+    taught: Taught | None = None
 
     def channel(self, channel: Channel | None) -> Array:
         name = None if channel is None else self.name_of(channel)
@@ -60,10 +62,16 @@ class ObjectSet:
     kept: np.ndarray
     planes: Planes
     image: Array
+    classes: Classes | None = None
 
     @cached_property
     def table(self) -> Columns:
         return rows_of(self.columns, self.kept)
+
+    @cached_property
+    def class_table(self) -> Columns | None:
+        """The size and share of each class, if a taught model found the objects."""
+        return self.classes.table(self.table, self.planes) if self.classes else None
 
     @cached_property
     def kept_labels(self) -> Array:
@@ -113,22 +121,28 @@ def analyse(labels: Array, specimen: Specimen, analysis: Analysis, known: Known)
     family = yield from _family(labels, specimen, analysis, known)
     parents, spots = family.get("cells", labels), {}
 
-    def measured(name: str, own: Array, image: Array, **options: Any) -> ObjectSet:
-        columns = measure_columns(own, planes, image, specimen.channels, **options)
+    def measured(name: str, own: Array, image: Array, **options: Any) -> Steps:
+        yield None, Frame(f"Measuring the {name}", 1.0)
+        columns, classes = measure_columns(own, planes, image, specimen.channels, **options), None
+        if name == OBJECTS and specimen.taught is not None:
+            work = classify(own, columns, planes, specimen.taught, specimen.mask)
+            columns, classes = yield from relay(
+                work, lambda _: (None, Frame("Telling classes", 1.0))
+            )
         ranges = [each for each in analysis.keep if each.of == name]
-        return ObjectSet(own, columns, passes(columns, ranges), planes, image)
+        return ObjectSet(own, columns, passes(columns, ranges), planes, image, classes)
 
     for step in analysis.spots:
         image = specimen.channel(step.channel)
         inputs = step, planes, image, specimen.mask
         found = yield from known.make(step.name, inputs, _spots(step, image, specimen))
-        yield None, Frame(f"Measuring the {step.name}", 1.0)
-        spots[step.name] = measured(step.name, found, image, parents=parents)
+        spots[step.name] = yield from measured(step.name, found, image, parents=parents)
     sets, children = {}, {name: each.kept_labels for name, each in spots.items()}
     for name, own in family.items():
-        yield None, Frame(f"Measuring the {name}", 1.0)
         skeleton = analysis.skeleton and name == OBJECTS
-        sets[name] = measured(name, own, specimen.image, children=children, skeleton=skeleton)
+        sets[name] = yield from measured(
+            name, own, specimen.image, children=children, skeleton=skeleton
+        )
     # A nucleus, its cell, its cytoplasm and its ring stay or go together.
     dropped = np.concatenate([each.keys[~each.kept] for each in sets.values()])
     sets = {name: replace(each, kept=~np.isin(each.keys, dropped)) for name, each in sets.items()}
@@ -146,8 +160,8 @@ def passes(columns: Columns, ranges: Sequence[Range]) -> np.ndarray:
     """Which rows the ranges keep. A missing value lies in no range."""
     kept = np.ones(len(columns["label"]), bool)
     for each in ranges:
-        if isinstance(values := columns.get(each.column, ""), str):
-            numeric = ", ".join(name for name, c in columns.items() if not isinstance(c, str))
+        if not is_numeric(values := columns.get(each.column, "")):
+            numeric = ", ".join(name for name, column in columns.items() if is_numeric(column))
             error = ColumnError(f"the {each.of} have no column {each.column!r}, but {numeric}")
             error.range = each
             raise error

@@ -1,6 +1,5 @@
 """Going through an array of any size in blocks that fit in memory."""
 
-import zlib
 from collections.abc import Sequence
 from itertools import product
 
@@ -30,11 +29,3 @@ def ids_in(labels: Array) -> np.ndarray:
             found += [flat[:1], flat[1:][flat[1:] != flat[:-1]]]  # Far fewer than the pixels.
     ids = np.unique(np.concatenate(found))
     return ids[ids != 0]
-
-
-def checksum(array: np.ndarray) -> int:
-    """A number that changes when an array's bytes do."""
-    total = 0
-    for part in [array] if array.flags.c_contiguous or array.ndim < 3 else array:
-        total = zlib.crc32(np.ascontiguousarray(part).view(np.uint8).data, total)
-    return total

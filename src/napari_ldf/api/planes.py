@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.api.blocks import checksum
 from napari_ldf.api.steps import Run
 from napari_ldf.api.whole import segment_steps
-from napari_ldf.image import Array, Box, as_array, check_mask, is_colour, is_lazy
+from napari_ldf.image import Array, Box, as_array, check_mask, checksum, is_colour, is_lazy
 from napari_ldf.memory import fits_in_memory
 from napari_ldf.result import Frame
 from napari_ldf.settings import Settings
@@ -85,7 +84,9 @@ def find(
             "spacing": engine_spacing(settings.spacing, spacing, axes, plane.shape),
         }
         region = None if mask is None else np.asarray(mask[index]) if small else mask[index]
-        shared = _stages_of(cache, plane, region) if len(indices) == 1 else None
+        shared = cache  # A model's features are kept by their pixels' checksum.
+        if settings.model is None:
+            shared = _stages_of(cache, plane, region) if len(indices) == 1 else None
         for frame in segment_steps(plane, mask=region, cache=shared, **chosen):
             yield index, frame
         assert frame.result is not None

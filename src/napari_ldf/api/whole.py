@@ -8,9 +8,11 @@ import numpy as np
 
 from napari_ldf.image import Array, check_image, check_mask, is_lazy
 from napari_ldf.levelset import engine
-from napari_ldf.memory import ENGINE_BYTES, fits_in_memory
+from napari_ldf.memory import engine_bytes, fits_in_memory
 from napari_ldf.result import Frame, Result, finish
 from napari_ldf.settings import Settings
+from napari_ldf.teaching import channels
+from napari_ldf.teaching import engine as taught
 
 
 def segment(
@@ -31,7 +33,8 @@ def segment(
     operator : "hueckel" or "gmm".
     spacing : the pixel size along each axis.
     mask : true where to look for objects.
-    **settings : any other field of `Settings`.
+    **settings : any other field of `Settings`. With a `model` from `teach`, the image has the
+        model's channels along its last axis.
 
     References
     ----------
@@ -76,7 +79,10 @@ def _checked(
     image: Any, mask: Any, polarity: str, operator: str, spacing: Any, settings: dict[str, Any]
 ) -> tuple[Array, Array | None, tuple[int, ...], Settings]:
     chosen = Settings.checked(polarity=polarity, operator=operator, spacing=spacing, **settings)
-    image, shape = check_image(image, chosen.spacing)
+    if chosen.model is None:
+        image, shape = check_image(image, chosen.spacing)
+    else:
+        image, shape = channels.checked(image, chosen.model, chosen.spacing)
     return image, check_mask(mask, shape), shape, chosen
 
 
@@ -88,9 +94,11 @@ def _run(
     cache: Any,
     live: bool,
 ) -> Iterator[Frame]:
-    if is_lazy(image) or not fits_in_memory(ENGINE_BYTES * math.prod(shape)):
+    if is_lazy(image) or not fits_in_memory(engine_bytes(chosen.model) * math.prod(shape)):
         from napari_ldf import tiles
 
         return tiles.run(image, mask, shape, chosen)
     mask = None if mask is None else np.asarray(mask)
+    if chosen.model is not None:
+        return taught.run(image, mask, shape, chosen, cache, live)
     return engine.run(image, mask, shape, chosen, cache, live)

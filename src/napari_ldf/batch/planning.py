@@ -21,7 +21,8 @@ SETTINGS = "settings-used.json"
 
 def settings_digest(job: BatchJob, mask: Array) -> str:
     """A hash of all the settings that bear on every input's result."""
-    values = [job.recipe.model_dump(mode="json", exclude={"channel", "slices", "model"}), job.unit]
+    aside = {"channel", "slices", "model", "teaching"}
+    values = [job.recipe.model_dump(mode="json", exclude=aside), job.unit]
     digest = hashlib.sha256(json.dumps(values).encode())
     if job.mask is not None:
         lazy = is_lazy(mask)
@@ -44,7 +45,8 @@ def plan(
         model = any(entry.model != model_version() for entry in others)
         cause = "another version of the model" if model else "other settings"
         raise ValueError(f"{job.output} holds results made with {cause}; {way_out}")
-    for name in (*(f"{table}.csv" for table in table_names(job.recipe.analysis)), SETTINGS):
+    tables = table_names(job.recipe.analysis, job.recipe.settings.model is not None)
+    for name in (*(f"{table}.csv" for table in tables), SETTINGS):
         if job.overwrite:
             journal.adopt(name)
         if not journal.owns(name):

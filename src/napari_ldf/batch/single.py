@@ -15,7 +15,7 @@ from napari_ldf.api.replay import replay_steps, whole_steps
 from napari_ldf.api.steps import Recipe, Run
 from napari_ldf.batch.inputs import Input
 from napari_ldf.batch.job import BatchJob
-from napari_ldf.batch.specimens import in_unit_of, saved_sets, specimen_of
+from napari_ldf.batch.specimens import in_unit_of, saved_sets, specimen_of, with_a_channel
 from napari_ldf.image import Array
 from napari_ldf.io import Layout, pick_channel, read
 from napari_ldf.io.layout import METRES, unit_symbol
@@ -65,6 +65,7 @@ def segment_input(item: Input, job: BatchJob, mask: Array) -> Generator[float, N
         "slices": stack, "series": job.series is not None, "use_resolution": bool(layout.offered),
     }  # fmt: skip
     choices = {name: value for name, value in choices_of(job).items() if matters[name]}
+    job = replace(job, recipe=with_a_channel(job.recipe, _with_axes(image, layout, job)[1]))
     recipe, own = job.recipe, None
     if found := _with_saved_work(item, job, (image, layout), series):
         own, whole, (image, layout) = found
@@ -105,8 +106,10 @@ def segment_input(item: Input, job: BatchJob, mask: Array) -> Generator[float, N
             finished.append(frame.result.converged)
         return progress
 
+    channels = image if specimen.taught is None else specimen.taught.image
     if own is None:
-        labels = yield from relay(find(run, image, shape, spacing, mask), lambda e: watch(e[1]))
+        found_in_planes = find(run, channels, shape, spacing, mask)
+        labels = yield from relay(found_in_planes, lambda each: watch(each[1]))
     elif scripted:
         labels = (yield from relay(replay_steps(image, own, spacing, mask), watch)).labels
     else:

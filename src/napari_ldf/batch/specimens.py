@@ -3,11 +3,14 @@
 from collections.abc import Generator, Sequence
 from functools import partial
 
+import numpy as np
+
 from napari_ldf.analysis_settings import Analysis
 from napari_ldf.api.analysis import Known, Specimen
+from napari_ldf.api.classes import Taught
 from napari_ldf.api.replay import whole_steps
 from napari_ldf.api.steps import Recipe, Run
-from napari_ldf.image import Array
+from napari_ldf.image import Array, as_array
 from napari_ldf.io.channels import channel_key, split_channels
 from napari_ldf.io.layout import METRES, Layout, unit_symbol
 from napari_ldf.io.source import Picture
@@ -42,7 +45,25 @@ def specimen_of(
     stains = analysis.stains or bool({own, *further} & {*STAINS})
     channels = split_channels(whole[1].calibrated(whole[0]), whole[1], stains)
     name = own or ("luminance" if channels else None)
-    return Specimen(planes, image, channels, name_of, mask), name
+    taught = None
+    if (model := recipe.settings.model) is not None:
+        taught = Taught(recipe.settings, _all_channels(*whole) if model.channels > 1 else image)
+    return Specimen(planes, image, channels, name_of, mask, taught), name
+
+
+def _all_channels(image: Array, layout: Layout) -> Array:
+    """An image with its channels last, as a model sees it. A grey one has one."""
+    image = as_array(layout.calibrated(image))
+    if "C" in layout.axes:
+        return np.moveaxis(image, layout.axes.index("C"), -1)
+    return image if "S" in layout.axes else image[..., None]
+
+
+def with_a_channel(recipe: Recipe, layout: Layout) -> Recipe:
+    """A model of several channels sees them all, so the one that is measured need not be named."""
+    several = recipe.settings.model is not None and recipe.settings.model.channels > 1
+    unnamed = several and recipe.channel is None and "C" in layout.axes
+    return recipe.replace(channel=0) if unnamed else recipe
 
 
 def saved_sets(

@@ -92,6 +92,8 @@ def _format_word(typed: str) -> str:
 
 def _add_settings(group: Any) -> None:
     for name, field in Settings.model_fields.items():
+        if name == "model":  # comes in a settings file
+            continue
         kind, default = field.annotation, field.default
         if NoneType in get_args(kind):
             kind = get_args(kind)[0]

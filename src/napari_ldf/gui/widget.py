@@ -21,7 +21,6 @@ from napari_ldf.gui.actions.files import Files
 from napari_ldf.gui.actions.folder import FolderRun
 from napari_ldf.gui.actions.saving import Saving
 from napari_ldf.gui.actions.segmenting import Segmenter
-from napari_ldf.gui.actions.tuning import Tuner
 from napari_ldf.gui.actions.views import Views
 from napari_ldf.gui.click.panel import ClickPanel
 from napari_ldf.gui.context import Context
@@ -44,7 +43,6 @@ class SegmentWidget(QWidget):
         self.context = context = Context(self.viewer, self)
         self.segmenter = Segmenter(context)
         self.views = Views(context, self.segmenter)
-        self.tuner = Tuner(context, self.segmenter)
         self.lab = Lab(context)
         self.experiment = ExperimentPanel(self.lab)
         self.files = Files(context, self.lab, self)
@@ -84,11 +82,6 @@ class SegmentWidget(QWidget):
         self.folder = button(
             "Folder...", "Do all this to every image in a folder.", self.folder_run.start
         )
-        self.tune = button(
-            "Tune from examples",
-            "Find the settings that best reproduce the objects that you clicked or painted.",
-            self.tuner.tune,
-        )
         self.save = button(
             "Save...", "Save your work, and the settings for a batch.", self.saving.save
         )
@@ -111,7 +104,7 @@ class SegmentWidget(QWidget):
             self.experiment,
             Fold("Clean up", form.block("objects")),
             Fold("Layers and region", target.more, self.surface),
-            Fold("Tune or reset the settings", row(self.tune, self.reset)),
+            Fold("Reset the settings", row(self.reset)),
             Fold("Click options", clicking.options, click_form.block("objects", "advanced")),
             Fold("Advanced", form.block("advanced"), self.fields),
             Fold(
@@ -195,7 +188,6 @@ class SegmentWidget(QWidget):
     def _refresh(self) -> None:
         context, source = self.context, self.context.target.source
         allow(self.segment, context.lacks_image())
-        allow(self.tune, context.lacks_labels())
         lacks_objects = context.lacks_labels()
         for control in (self.measure, self.export):
             allow(control, lacks_objects and (None if self.lab.with_objects() else lacks_objects))

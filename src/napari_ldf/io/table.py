@@ -47,6 +47,8 @@ def write_rows(file: TextIO, columns: Mapping[str, Any], header: bool) -> None:
 def _cells(column: np.ndarray | str, rows: slice) -> list[str]:
     if isinstance(column, str):
         return [plain_text(column)] * (rows.stop - rows.start)
+    if column.dtype == object:
+        return list(map(plain_text, column[rows]))
     if column.dtype.kind != "f":
         return list(map(str, column[rows].tolist()))
     return [f"{value:.9g}" if value == value else "" for value in column[rows].tolist()]

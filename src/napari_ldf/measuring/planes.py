@@ -131,3 +131,7 @@ def as_frame(columns: Columns) -> Any:
 
 def row_count(columns: Mapping[str, Any]) -> int:
     return next(len(column) for column in columns.values() if not isinstance(column, str))
+
+
+def is_numeric(column: Any) -> bool:
+    return not isinstance(column, str) and column.dtype != object

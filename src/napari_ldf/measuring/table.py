@@ -29,6 +29,7 @@ def measure(
     parents: Any = None,
     children: Any = None,
     interval: float | None = None,
+    classes: Any = None,
 ) -> "pandas.DataFrame":
     """Measure every object: size, subpixel perimeter or surface, centroid, shape and intensities.
 
@@ -47,6 +48,7 @@ def measure(
     parents : labels that the objects lie in, for the column ``parent``.
     children : labels that lie in the objects, or several by name, for their count and intensity.
     interval : the seconds from one frame to the next, for the column ``time``.
+    classes : each pixel's class, as in a result's ``classes``, for the column ``class``.
 
     Examples
     --------
@@ -71,7 +73,7 @@ def measure(
         children = {"children": children}
     planes = Planes.of(labels.shape, spacing, unit, axes, interval)
     options = {"shape": shape, "skeleton": skeleton, "parents": parents, "children": children}
-    return as_frame(measure_columns(labels, planes, image, channels, **options))
+    return as_frame(measure_columns(labels, planes, image, channels, classes=classes, **options))
 
 
 def measure_columns(
@@ -84,20 +86,21 @@ def measure_columns(
     skeleton: bool = False,
     parents: Any = None,
     children: Mapping[str, Any] | None = None,
+    classes: Any = None,
 ) -> Columns:
     """`measure`, as plain columns."""
     labels, _ = check_labels(labels, None)
     named = {"": image} | {f"_{name}": pixels for name, pixels in (channels or {}).items()}
     images = {end: check_labels(labels, a)[1] for end, a in named.items() if a is not None}
-    parents = None if parents is None else _related(labels, parents, "parents")
+    given = {"class": (classes, "classes"), "parent": (parents, "parents")}
+    around = {name: _related(labels, *each) for name, each in given.items() if each[0] is not None}
     children = {name: _related(labels, each, name) for name, each in (children or {}).items()}
     parts = []
     for index in planes:
         plane, pixels = labels[index], [each[index] for each in images.values()]
         totals = totals_of(plane, pixels, planes.spacing, shape)
         part: Columns = {"label": totals.ids}
-        if parents is not None:
-            part["parent"] = parents_of(totals.ids, plane, parents[index])
+        part |= {name: parents_of(totals.ids, plane, each[index]) for name, each in around.items()}
         part |= _sizes(totals, planes.sizes)
         if "" in images:
             part |= _intensities(totals, 0, "")

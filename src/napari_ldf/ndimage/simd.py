@@ -174,7 +174,18 @@ def _call(builder: Any, name: str, result: Any, value: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    """The sum of int16 lanes, without overflow."""
+    """The sum of float32 lanes, or of int16 lanes without overflow."""
+
+    def halving(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,), count = values, vector.count
+        while count := count // 2:
+            places = ir.VectorType(_INDEX, count)
+            halves = (places(list(range(first, first + count))) for first in (0, count))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+        return builder.extract_element(sums, _INDEX(0))
+
+    if vector.dtype == types.float32:
+        return types.float32(vector), halving
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wide = builder.sext(values[0], ir.VectorType(_INDEX, vector.count))

@@ -31,7 +31,9 @@ class Prior(NamedTuple):
     """The log-odds that two objects meet."""
 
 
-def predict(planes: np.ndarray, chroma: np.ndarray | None, width: float = math.nan) -> Prior:
+def predict(
+    planes: np.ndarray, chroma: np.ndarray | None, width: float = math.nan, network: str = "button"
+) -> Prior:
     """The prior of each plane. The arguments are those of `features`."""
     detail, context = features(planes, chroma, width)
     count, rows, columns = planes.shape
@@ -50,7 +52,7 @@ def predict(planes: np.ndarray, chroma: np.ndarray | None, width: float = math.n
         sides = zip(core, (rows, columns), strict=True)
         box = [range(max(c.start - REACH, 0), min(c.stop + REACH, _whole(n))) for c, n in sides]
         (found,) = infer(
-            "button",
+            network,
             detail=_cut(detail[some], box, 1),
             context=_cut(context[some], box, CONTEXT_BLOCK),
         )

@@ -17,9 +17,10 @@ from napari_ldf.levelset import engine
 from napari_ldf.memory import fits_in_memory
 from napari_ldf.result import Frame, Result
 from napari_ldf.settings import Settings
+from napari_ldf.teaching.engine import Whole, judge
 from napari_ldf.tiles.grid import Grid, make_grid
 from napari_ldf.tiles.pieces import Pieces, segment_tile
-from napari_ldf.tiles.seams import join
+from napari_ldf.tiles.seams import classes_by_id, join
 
 # Between two frames, a square of neighbouring tiles is segmented, which share their halos' chunks.
 _BATCH_PIXELS = 2**27
@@ -28,19 +29,21 @@ _WAITING: "weakref.WeakValueDictionary[str, TiledResult]" = weakref.WeakValueDic
 
 
 class TiledResult(Result):
-    """A result whose labels are a dask array. `count` and `converged` segment every tile."""
+    """A result whose labels are a dask array. `count`, `converged` and `classes` segment it all."""
 
     _grid: Grid
     _tasks: list[Any]
-    _outcome: list[tuple[int, bool]]
+    _outcome: list[tuple[int, bool, Array | None]]
 
-    def __init__(self, image: Array, mask: Array | None, settings: Settings, grid: Grid) -> None:
+    def __init__(
+        self, image: Array, mask: Array | None, settings: Settings, grid: Grid, whole: Whole | None
+    ) -> None:
         name = f"napari-ldf-labels-{uuid.uuid4().hex}"
         tiles = list(np.ndindex(grid.counts))
         tasks: list[Any] = []
         for tile in tiles:
             box = grid.box(tile, grid.halo)
-            work = partial(segment_tile, settings=settings, grid=grid, tile=tile)
+            work = partial(segment_tile, settings=settings, grid=grid, tile=tile, whole=whole)
             task = dask.delayed(work, name=f"segment-{name}-{len(tasks)}")
             tasks.append(task(_block(image, box), None if mask is None else _block(mask, box)))
         ids = dask.delayed(partial(_joined, name, grid, settings), name=f"join-{name}")(*tasks)
@@ -69,7 +72,11 @@ class TiledResult(Result):
     def converged(self) -> bool:
         return self._computed()[1]
 
-    def _computed(self) -> tuple[int, bool]:
+    @property
+    def classes(self) -> Array | None:
+        return None if self.settings.model is None else self._computed()[2]
+
+    def _computed(self) -> tuple[int, bool, Array | None]:
         for _ in self._compute():
             pass
         return self._outcome[0]
@@ -96,7 +103,15 @@ class TiledResult(Result):
             for place, tile, own in zip(np.ndindex(self._grid.counts), tiles, ids, strict=True)
         }
         self.patch.dask = HighLevelGraph.from_collections(name, layer)
-        self._outcome.append((count, all(tile.converged for tile in tiles)))
+        classes = None
+        if self.settings.model is not None:
+            by_id, others = classes_by_id(tiles, ids, count), f"{name}-classes"
+            layer = {
+                (others, *place): (partial(_classes, tile, by_id[own], own > 0),)
+                for (_, *place), tile, own in zip(layer, tiles, ids, strict=True)
+            }
+            classes = dask.array.Array(layer, others, self.patch.chunks, np.uint8)
+        self._outcome.append((count, all(tile.converged for tile in tiles), classes))
         _WAITING.pop(name, None)
 
 
@@ -114,6 +129,11 @@ def _joined(name: str, grid: Grid, settings: Settings, *tiles: Pieces) -> list[n
 
 def _painted(number: int, tile: Pieces, ids: list[np.ndarray]) -> np.ndarray:
     return tile.core.unpack(ids[number])
+
+
+def _classes(tile: Pieces, classes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    assert tile.known is not None
+    return np.maximum(tile.core.unpack(classes * kept), tile.known.unpack().astype(np.uint8))
 
 
 class _Uncopied:
@@ -142,8 +162,9 @@ def lazy_result(
 ) -> TiledResult:
     """Estimate the settings from samples of a checked image, and leave the rest for later."""
     image, mask = as_lazy(image), as_lazy(mask)
-    settings = engine.resolve(image, mask, shape, settings)
-    return TiledResult(image, mask, settings, make_grid(shape, settings, side))
+    whole = judge(image, shape, settings) if settings.model else None
+    settings = settings if whole else engine.resolve(image, mask, shape, settings)
+    return TiledResult(image, mask, settings, make_grid(shape, settings, side, whole), whole)
 
 
 def run(
@@ -158,5 +179,7 @@ def run(
     if not is_lazy(image) and fits_in_memory(8 * math.prod(shape)):
         labels = np.empty(shape, np.int32)
         dask.array.store(tiled.labels, labels, lock=False, scheduler="threads")
-        result = Result(shape, tiled.settings, tiled.converged, tiled.count, labels, tiled.origin)
+        classes = None if tiled.classes is None else tiled.classes.compute(scheduler="threads")
+        outcome = tiled.settings, tiled.converged, tiled.count
+        result = Result(shape, *outcome, labels, tiled.origin, classes=classes)
     yield Frame("Done", 1.0, result=result)

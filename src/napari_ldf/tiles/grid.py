@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from napari_ldf.image import Box
 from napari_ldf.levelset import engine
-from napari_ldf.memory import ENGINE_BYTES, fits_in_memory
+from napari_ldf.memory import engine_bytes, fits_in_memory
 from napari_ldf.settings import Settings
+from napari_ldf.teaching.engine import Whole
 
 # Limits on a tile's pixels, halo included, and how many halos wide its core must stay to get
 # under each: a wide halo is worth a larger tile, since the work on it is thrown away.
@@ -52,6 +53,12 @@ class Grid:
             for at, side, extra, length in zip(tile, self.side, margins, self.shape, strict=True)
         )
 
+    def parts(self) -> Iterator[tuple[Box, Box, Box]]:
+        """Each tile's core, its box with the halo, and where the core lies in that."""
+        for tile in product(*map(range, self.counts)):
+            core, box = self.box(tile), self.box(tile, self.halo)
+            yield core, box, within(core, box)
+
 
 def within(inner: Box, outer: Box) -> Box:
     """Where one box lies in an array that covers another."""
@@ -59,16 +66,21 @@ def within(inner: Box, outer: Box) -> Box:
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)
 
 
-def make_grid(shape: tuple[int, ...], settings: Settings, side: int | None = None) -> Grid:
+def make_grid(
+    shape: tuple[int, ...], settings: Settings, side: int | None = None, whole: Whole | None = None
+) -> Grid:
     """The tiles for resolved settings. Neither the machine nor the input's chunks matter."""
-    steps = engine.alignment(settings, shape)
+    steps = whole.alignment if whole else engine.alignment(settings, shape)
+    reach = whole.halo if whole else engine.halo(settings, shape)
     for divisor in (1, 2, 3, 5):
-        halo = _rounded_up([n / divisor for n in engine.halo(settings, shape)], steps)
+        halo = _rounded_up([n / divisor for n in reach], steps)
         sides = (side,) * len(shape) if side else _sides(shape, halo)
         grid = Grid(shape, _rounded_up(sides, steps), halo)
         if grid.pixels <= _FULL_HALO_LIMIT:
             break
-    if not fits_in_memory(grid.pixels * ENGINE_BYTES):
+    if not fits_in_memory(grid.pixels * engine_bytes(settings.model)):
+        if whole:
+            raise ValueError(f"tiles of {grid.pixels:,} pixels do not fit this machine's memory")
         raise ValueError(
             f"downsampling {settings.downsampling} needs tiles of {grid.pixels:,} pixels, too many "
             "for this machine's memory; lower downsampling, or use a reduced image"

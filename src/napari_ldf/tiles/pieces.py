@@ -7,9 +7,12 @@ import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
 
 from napari_ldf.levelset import engine
+from napari_ldf.model import BACKGROUND
 from napari_ldf.ndimage.run_lengths import connect, paint
 from napari_ldf.result import finish
 from napari_ldf.settings import Settings
+from napari_ldf.teaching import engine as taught
+from napari_ldf.teaching.objects import shores_of
 from napari_ldf.tiles.grid import Grid, within
 
 # One run of the engine already uses every core, and a second fills its gaps. More only cost memory.
@@ -42,6 +45,8 @@ class Pieces:
     sizes, firsts, at_border : for each number, the pixels in the core, the first one's place in
         the flattened image, and whether the piece touches the image's border.
     shores : pairs of a background piece and an object that it touches.
+    classes : for each number, its class: 1 for background, and 2 for objects without a model.
+    known : with a model, 1 for the core's pixels that have a class.
     """
 
     core: Packed
@@ -52,6 +57,8 @@ class Pieces:
     at_border: np.ndarray
     shores: np.ndarray
     converged: bool
+    classes: np.ndarray
+    known: Packed | None
 
 
 def segment_tile(
@@ -60,21 +67,29 @@ def segment_tile(
     settings: Settings,
     grid: Grid,
     tile: tuple[int, ...],
+    whole: taught.Whole | None = None,
 ) -> Pieces:
     """Segment a tile that comes with its halo."""
     core, ring = grid.box(tile), grid.box(tile, 1)
     with _LARGE_ENGINE if grid.pixels > _LARGE_TILE else _ENGINES:
         # An object's size and its contact with the border are known only once it is joined.
         local = settings.replace(min_size=0, drop_border=False)
-        result = finish(engine.run(np.asarray(image), mask, grid.shape, local))
-        labels = result.labels[within(ring, grid.box(tile, grid.halo))]
+        given, box = (np.asarray(image), mask, grid.shape, local), grid.box(tile, grid.halo)
+        result = finish(taught.run(*given, whole=whole) if whole else engine.run(*given))
+        labels, known = result.labels[within(ring, box)], None
+        classes = np.full(result.count + 1, BACKGROUND + 1, np.uint8)
+        if result.classes is not None:
+            classes[labels] = result.classes[within(ring, box)]
+            known = _pack(result.classes[within(core, box)] > 0)[0]
+        classes[0] = BACKGROUND
         objects, converged, shores = result.count, result.converged, np.empty((0, 2), np.int32)
         del result
         count = objects
         if settings.fill_holes:
             gaps, more = paint(connect(labels == 0, diagonal=False)[0], labels.shape)
+            shores = shores_of(gaps, labels) + np.array((objects, 0))
             labels, count = np.where(gaps, gaps + objects, labels), count + more
-            shores = _shores(labels, objects)
+            classes = np.append(classes, np.full(more, BACKGROUND, np.uint8))
         packed, values, starts, lengths = _pack(labels[within(core, ring)])
     firsts = np.full(count + 1, np.iinfo(np.int64).max)
     present, first_run = np.unique(values, return_index=True)
@@ -90,7 +105,9 @@ def segment_tile(
             elif length > 1:
                 at_border[labels[(slice(None),) * axis + (-end,)]] = True
     sizes = np.bincount(values, lengths, count + 1).astype(np.int64)
-    return Pieces(packed, seams, objects, sizes, firsts, at_border, shores, converged)
+    return Pieces(
+        packed, seams, objects, sizes, firsts, at_border, shores, converged, classes, known
+    )
 
 
 def _pack(labels: np.ndarray) -> tuple[Packed, np.ndarray, np.ndarray, np.ndarray]:
@@ -100,12 +117,3 @@ def _pack(labels: np.ndarray) -> tuple[Packed, np.ndarray, np.ndarray, np.ndarra
     values, lengths = flat[starts], np.diff(starts, append=flat.size)
     data = bytes(zstd_encode(np.array([values, lengths], np.int32).tobytes(), level=1))
     return Packed(labels.shape, data), values, starts, lengths
-
-
-def _shores(labels: np.ndarray, objects: int) -> np.ndarray:
-    # Neighbours along one axis are enough: a hole meets every object in or around it that way.
-    left, right = labels[..., :-1], labels[..., 1:]
-    meet = (left > objects) != (right > objects)
-    left, right = left[meet].astype(np.int64), right[meet]
-    pairs = np.unique(np.maximum(left, right) * (objects + 1) + np.minimum(left, right))
-    return np.stack(np.divmod(pairs, objects + 1), axis=1).astype(np.int32)

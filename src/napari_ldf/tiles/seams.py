@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from napari_ldf.model import BACKGROUND
 from napari_ldf.settings import Settings
 from napari_ldf.tiles.grid import Grid
 from napari_ldf.tiles.pieces import Pieces
@@ -29,7 +30,10 @@ def join(tiles: Sequence[Pieces], grid: Grid, settings: Settings) -> tuple[list[
         shores = np.concatenate([t.shores + o for t, o in zip(tiles, offsets, strict=False)])
         # Background that lies only in a tile's rim is its neighbour's to judge.
         enclosed = (np.bincount(group, at_border) == 0) & (np.bincount(group, sizes) > 0)
-        hole = ~filled & enclosed[group]
+        # Background between two classes is no hole.
+        classes = np.concatenate([tile.classes for tile in tiles])
+        around = np.unique([group[shores[:, 0]], classes[shores[:, 1]]], axis=1)[0]
+        hole = ~filled & (enclosed & (np.bincount(around, minlength=len(enclosed)) == 1))[group]
         group = _groups([*links, shores[hole[shores[:, 0]]]], len(sizes))
         filled |= hole & (np.bincount(group, filled) > 0)[group]
     wanted = np.bincount(group, sizes * filled) >= max(settings.min_size, 1)
@@ -46,7 +50,7 @@ def join(tiles: Sequence[Pieces], grid: Grid, settings: Settings) -> tuple[list[
 def _links(before: Pieces, after: Pieces, axis: int, split: bool) -> np.ndarray:
     """The pairs of pieces that are one, judged on the pixels that both tiles have labelled."""
     a, b = before.seams[axis, 1].unpack().ravel(), after.seams[axis, 0].unpack().ravel()
-    alike = (a > 0) & (b > 0) & ((a > before.objects) == (b > after.objects))
+    alike = (a > 0) & (b > 0) & (before.classes[a] == after.classes[b])
     a, b = a[alike].astype(np.int64), b[alike]
     pairs, shared = np.unique(a * len(after.sizes) + b, return_counts=True)
     pairs = np.stack(np.divmod(pairs, len(after.sizes)), axis=1)
@@ -61,3 +65,12 @@ def _groups(links: list[np.ndarray], count: int) -> np.ndarray:
     pairs = np.concatenate(links)
     graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def classes_by_id(tiles: Sequence[Pieces], ids: Sequence[np.ndarray], count: int) -> np.ndarray:
+    """The class of each joined object, and the background's for id 0."""
+    classes = np.zeros(count + 1, np.uint8)
+    for tile, own in zip(tiles, ids, strict=True):
+        np.maximum.at(classes, own[tile.sizes > 0], tile.classes[tile.sizes > 0])
+    classes[0] = BACKGROUND
+    return classes

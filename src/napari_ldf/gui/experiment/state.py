@@ -9,7 +9,6 @@ from napari.layers import Labels
 
 from napari_ldf.analysis_settings import OBJECTS, Analysis, Channel
 from napari_ldf.api.analysis import ColumnError, Known, ObjectSet, Specimen, analyse
-from napari_ldf.api.blocks import checksum
 from napari_ldf.api.steps import Run
 from napari_ldf.gui.context import Context
 from napari_ldf.gui.experiment.channels import channels_of, name_among, names_in_file
@@ -18,6 +17,7 @@ from napari_ldf.gui.layers import drawings
 from napari_ldf.gui.layers.coordinates import ViewSlice, view_slice_of
 from napari_ldf.gui.layers.source_image import SourceImage, finest
 from napari_ldf.gui.worker import Update, Updates
+from napari_ldf.image import checksum
 from napari_ldf.measuring.planes import Columns, Planes
 from napari_ldf.measuring.skeletons import branch_columns
 from napari_ldf.result import Frame, relay

@@ -1,0 +1,1 @@
+"""Learning classes of pixels from strokes, and outlining them with the level set."""

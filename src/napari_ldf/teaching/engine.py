@@ -1,0 +1,157 @@
+"""Outlining with a taught model: its log-odds are the level set's force.
+
+The objects are first cut from the background. Each class in turn is then cut from the rest of
+them, so that classes meet with no gap or overlap.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_ldf.image import Array
+from napari_ldf.levelset import energy
+from napari_ldf.levelset.planes import from_planes, stack_spacing
+from napari_ldf.model import BACKGROUND, Model
+from napari_ldf.ndimage.resampling import upsample
+from napari_ldf.result import Frame, Result, drain, relay
+from napari_ldf.settings import Settings
+from napari_ldf.teaching import exposure, forces, objects
+from napari_ldf.teaching.perceptrons import log_odds
+from napari_ldf.teaching.views import Stack
+
+_SOLVE_STARTS, _SOLVE_ENDS = 0.5, 0.95
+# The length term's reach across the planes of a volume.
+_LENGTH_REACH = 16
+
+
+class Whole(NamedTuple):
+    """What is decided once for a whole image, and holds for all its tiles."""
+
+    model: Model
+    stack: Stack
+    ends: tuple[float, float]
+
+    @property
+    def alignment(self) -> tuple[int, ...]:
+        return self.stack.alignment
+
+    @property
+    def halo(self) -> tuple[int, ...]:
+        return tuple(max(length, _LENGTH_REACH) for length in self.stack.halo)
+
+    def odds(
+        self, part: np.ndarray, cache: dict[str, Any] | None = None
+    ) -> Generator[Frame, None, tuple[np.ndarray, np.ndarray]]:
+        """A part's planes of grey values, and each class's log-odds on blocks of 2 x 2."""
+        features = yield from self.stack.features(part, self.model.balance, self.ends, cache)
+        yield Frame("Recognising the classes", 0.4)
+        return features.pixels, log_odds(features.levels, self.model.perceptrons())
+
+    def enlarged(self, blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Blocks of 2 x 2 as an image, whose planes have a `shape`."""
+        return from_planes(upsample(blocks, forces.BLOCK, shape), self.stack.axis)
+
+
+def judge(image: Array, shape: tuple[int, ...], settings: Settings) -> Whole:
+    """Measure a checked image, with its channels last, from samples."""
+    model = settings.model
+    assert model is not None
+    stack = Stack(shape, settings.spacing, model.ndim)
+    own = exposure.measure(stack.sample(image), model.balance)
+    return Whole(model, stack, exposure.grey_range(own, model.exposures))
+
+
+def run(
+    image: np.ndarray,
+    mask: np.ndarray | None,
+    shape: tuple[int, ...],
+    settings: Settings,
+    cache: dict[str, Any] | None = None,
+    live: bool = False,
+    whole: Whole | None = None,
+) -> Iterator[Frame]:
+    """Segment a checked image with its channels last; or a tile of a `whole` one."""
+    yield Frame("Measuring the image", 0.0)
+    whole = whole or judge(image, shape, settings)
+    pixels, odds = yield from whole.odds(image, cache)
+    model, axis = whole.model, whole.stack.axis
+    known = ~np.isnan(from_planes(pixels, axis))
+    known = known if mask is None else known & mask
+    if model.classes[0] == BACKGROUND:
+        odds[0] -= forces.SENSITIVITY_RANGE * (settings.sensitivity - 0.5)
+    edges = forces.Edges.of(pixels, settings)
+
+    def force(cut: int) -> np.ndarray:
+        """Positive for the classes after the first `cut`, against that one."""
+        return from_planes(edges.force(odds[cut + 1 :].max(axis=0) - odds[cut]), axis)
+
+    classes = known * np.uint8(model.classes[0])
+    level, converged, cuts = None, True, len(model.classes) - 1
+    for cut in range(cuts):
+        push, undecided = force(cut), classes == model.classes[cut]
+        np.copyto(push, np.nan, where=~undecided)
+        solving = forces.cut(
+            push, _length_weight(model.widths[cut:]) * settings.smoothness, settings, live
+        )
+        own, finished = yield from relay(solving, partial(_overall, cut, cuts))
+        converged &= finished
+        np.copyto(classes, model.classes[cut + 1], where=own > 0)
+        level = (
+            own if level is None else np.where(undecided, np.minimum(abs(level), abs(own)), level)
+        )
+    assert level is not None
+    if model.classes[0] != BACKGROUND:
+        level = np.where(known, abs(level), level)
+    yield Frame("Numbering the objects", _SOLVE_ENDS)
+
+    def seams(number: int) -> np.ndarray:
+        likelihood = forces.probabilities(odds)[model.classes.index(number)]
+        planes = upsample(likelihood, forces.BLOCK, pixels.shape)
+        return from_planes(_seams(planes, whole.stack, splitting[number]), axis)
+
+    def fields() -> dict[str, np.ndarray]:
+        second, best = np.sort(forces.probabilities(odds), axis=0)[-2:]
+        unsure = whole.enlarged(1 - (best - second), pixels.shape) * known
+        low, high = whole.ends
+        h1, h2 = (low + (high - low) * whole.enlarged(h, pixels.shape) for h in edges[-2:])
+        prior = whole.enlarged(odds[1:].max(axis=0) - odds[0], pixels.shape)
+        return {"unsure": unsure, "prior": prior, "h1": h1, "h2": h2, "force": force(0)}
+
+    splitting = {
+        number: settings.replace(downsampling=_downsampling(width), object_width=None)
+        for number, width in zip(model.classes, model.widths, strict=True)
+        if number != BACKGROUND
+    }
+    labels, count, classes = objects.find(classes, splitting, seams)
+    origin = (0,) * level.ndim
+    result = Result(
+        level.shape, settings, converged, count, labels, origin, level, fields=fields,
+        classes=classes,
+    )  # fmt: skip
+    yield Frame("Done", 1.0, result=result)
+
+
+def _length_weight(widths: tuple[float, ...]) -> float:
+    """The cost of a pixel of outline: as much as the thinnest class can bear."""
+    return min(widths) / 6
+
+
+def _downsampling(width: float) -> int:
+    return 1 if width < 24 else 2 if width < 48 else 4
+
+
+def _seams(likelihood: np.ndarray, stack: Stack, settings: Settings) -> np.ndarray:
+    """Where the button's prior sees objects meet, in planes of a class's probability."""
+    planes = 1 if stack.axis is None else stack.shape[stack.axis]
+    spacing = stack_spacing(stack.spacing, stack.axis)
+    scale = energy.Scale.of(planes, spacing, settings.downsampling or 1)
+    terms = drain(energy.measure(likelihood, None, scale, settings))
+    return upsample(terms.seams, scale.block, likelihood.shape)
+
+
+def _overall(cut: int, cuts: int, frame: Frame) -> Frame:
+    share = (cut + frame.progress) / cuts
+    return replace(frame, progress=_SOLVE_STARTS + (_SOLVE_ENDS - _SOLVE_STARTS) * share)

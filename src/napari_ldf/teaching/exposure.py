@@ -1,0 +1,79 @@
+"""The grey range on which an image is judged, so that gain and offset drop out.
+
+An image's own range would mislead where a class is missing from it: an empty frame would be
+stretched until its noise looked like objects. The taught images' exposures guard against that.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_ldf.model import Exposure
+from napari_ldf.teaching.channels import grey_of
+
+_TAIL, _CLASS_TAIL = 0.002, 0.01
+# An image passes for part of a taught one if its range is narrower than this share, its ends lie
+# this near to those of painted classes, and its noise differs by less than this factor.
+_NARROWER, _NEAR, _SAME_NOISE = 0.8, 0.08, 1.25
+# Below this share of the taught images' range over noise, an image is taken to be blank.
+_BLANK = 0.25
+_SAMPLES = 2**15
+
+
+def measure(planes: np.ndarray, balance: Sequence[float]) -> Exposure:
+    """The exposure of a stack, from medians of three pixels, which leave out hot and dead ones."""
+    step = int((planes[..., 0].size / _SAMPLES) ** 0.5) | 1
+    # A few small objects on a flat background can slip through the lattice.
+    for skip in step, 1:
+        length = max(planes.shape[2] - 2, 1)
+        starts = (min(n, planes.shape[2] - 1) for n in range(3))
+        trios = [grey_of(planes[:, ::skip, n : n + length : skip], balance) for n in starts]
+        trios = [each.ravel().astype(float) for each in trios]
+        known = np.isfinite(trios).all(axis=0)
+        a, b, c = (each[known] for each in trios)
+        if len(medians := np.sort(np.clip(a, np.minimum(b, c), np.maximum(b, c)))):
+            tail = int(_TAIL * len(medians))
+            low, high = medians[tail], medians[-1 - tail]
+            low, high = (low, high) if high > low else (medians[0], medians[-1])
+            if high > low:
+                # The smaller differences alone: edges come and go with the objects.
+                steps = np.sort(np.abs(a - b))
+                return Exposure(low=low, high=high, noise=steps[: len(a) * 3 // 4 + 1].mean())
+    low = medians[0] if len(medians) else 0.0
+    return Exposure(low=low, high=low + max(abs(low) * 1e-6, 1e-30), noise=0)
+
+
+def with_classes(own: Exposure, greys: np.ndarray, classes: np.ndarray) -> Exposure:
+    """An exposure that knows the range of each class, from painted pixels' grey values."""
+    tails = _CLASS_TAIL, 1 - _CLASS_TAIL
+    ranges = [np.quantile(greys[classes == each], tails).tolist() for each in np.unique(classes)]
+    return own.replace(ranges=ranges)
+
+
+def lender(own: Exposure, taught: Sequence[Exposure]) -> Exposure | None:
+    """The taught image that this one looks like a part of, at the same exposure."""
+
+    def distance(other: Exposure) -> float:
+        span = other.high - other.low
+        noises = sorted((own.noise, other.noise))
+        if own.high - own.low > _NARROWER * span or noises[1] > _SAME_NOISE * noises[0]:
+            return np.inf
+        ends = np.array([(other.low, other.high), *other.ranges]) - (own.low, own.high)
+        return np.abs(ends).min(axis=0).max() / span
+
+    nearest = min(taught, key=distance, default=None)
+    return nearest if nearest is not None and distance(nearest) < _NEAR else None
+
+
+def grey_range(own: Exposure, taught: Sequence[Exposure]) -> tuple[float, float]:
+    """The grey values that become 0 and 1."""
+    if (other := lender(own, taught)) is not None:
+        return other.low, other.high
+    noisiest = max(taught, key=lambda each: each.noise / (each.high - each.low), default=own)
+    gain = own.noise / noisiest.noise if noisiest.noise else 0
+    span = gain * (noisiest.high - noisiest.low)
+    if own.high - own.low >= _BLANK * span or not noisiest.ranges:
+        return own.low, own.high
+    # All that is known of a blank image's gain is its noise. It gets the first class's level.
+    low = (own.low + own.high) / 2 - gain * (sum(noisiest.ranges[0]) / 2 - noisiest.low)
+    return low, low + span

@@ -1,0 +1,75 @@
+"""From a model's log-odds on blocks to a force on pixels, and the cut that it gives."""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_ldf.image import relative_spacing
+from napari_ldf.levelset.flow import evolve
+from napari_ldf.levelset.global_solver import minimise
+from napari_ldf.levelset.ldf import force_line, plane_levels
+from napari_ldf.ndimage.gaussian import gaussian
+from napari_ldf.ndimage.resampling import block_mean, upsample
+from napari_ldf.result import Frame
+from napari_ldf.settings import Settings
+
+BLOCK = 1, 2, 2
+# What the whole range of `sensitivity` adds to the objects' log-odds.
+SENSITIVITY_RANGE = 8.0
+_FLOW_GAIN = 50.0
+# The LDF force's weight where the classes and the grey values step together, and over how many
+# blocks that is judged.
+_TRUST, _TRUST_SIGMA = 3.0, 2.0
+
+
+class Edges(NamedTuple):
+    """The LDF force ``offset + slope * pixels``, positive on the bright side, and its levels."""
+
+    pixels: np.ndarray
+    offset: np.ndarray
+    slope: np.ndarray
+    on_blocks: np.ndarray
+    h1: np.ndarray
+    h2: np.ndarray
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, settings: Settings) -> "Edges":
+        blocks = block_mean(pixels, BLOCK)
+        h1, h2 = plane_levels(blocks, settings.operator, settings.window / 2)
+        offset, slope = force_line(h1, h2, settings.sigma / 2)
+        force = np.nan_to_num(offset + slope * blocks, copy=False).clip(-1, 1)
+        return cls(pixels, offset, slope, force, h1, h2)
+
+    def force(self, odds: np.ndarray) -> np.ndarray:
+        """The log-odds at each pixel, plus the LDF force where it agrees with them.
+
+        A class may be brighter than one neighbour and darker than the next. So the LDF force gets
+        its sign and weight from its local covariance with the class, which is 0 in mere texture.
+        """
+        side = np.tanh(odds / 2)
+        trust = _local(side * self.on_blocks) - _local(side) * _local(self.on_blocks)
+        trust *= _TRUST
+        result = upsample(trust * self.slope, BLOCK, self.pixels.shape)
+        result *= self.pixels
+        result += upsample(odds + trust * self.offset, BLOCK, self.pixels.shape)
+        return result
+
+
+def probabilities(odds: np.ndarray) -> np.ndarray:
+    shares = np.exp(odds - odds.max(axis=0))
+    return shares / shares.sum(axis=0)
+
+
+def cut(
+    force: np.ndarray, weight: float, settings: Settings, live: bool
+) -> Generator[Frame, None, tuple[np.ndarray, bool]]:
+    problem = force, weight, relative_spacing(settings.spacing, force.ndim), settings.max_steps
+    if settings.solver == "flow":
+        flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
+        return evolve(*problem, **flow, gain=_FLOW_GAIN)
+    return minimise(*problem, in_place=True, live=live)
+
+
+def _local(blocks: np.ndarray) -> np.ndarray:
+    return gaussian(blocks, (0, _TRUST_SIGMA, _TRUST_SIGMA))
