@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from benchmarks.vessels import random_arc
 from napari_ldf import measure, measure_branches
@@ -33,3 +34,14 @@ def test_a_straight_tube_in_thick_slices(middle):
     tube = (np.hypot(2 * (z - middle), y - middle) < 5) & (x >= 5) & (x < 65)
     row = measure(tube, spacing=(2, 1, 1), skeleton=True).iloc[0]
     assert (row.length, row.mean_width) == pytest.approx((60, 10), rel=0.08)
+
+
+@pytest.mark.parametrize("shape", [(90, 90), (16, 30, 30)])
+def test_an_object_measures_the_same_among_others_as_alone(shape):
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 1.5)
+    labels = ndimage.label(field > field.std())[0]
+    together = measure_branches(labels)
+    assert together.label.nunique() == labels.max() > 8
+    for label, rows in together.groupby("label"):
+        alone = measure_branches(np.where(labels == label, labels, 0))
+        assert alone.equals(rows.reset_index(drop=True))

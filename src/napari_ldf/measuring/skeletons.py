@@ -1,13 +1,13 @@
 """Length, width and branches of tubes, from skan's graph of their skeletons."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_ldf.image import Array, is_lazy
+from napari_ldf.image import Array, Box, is_lazy
 from napari_ldf.measuring.planes import Columns, Planes, as_frame, check_labels
 from napari_ldf.memory import fits_in_memory
 from napari_ldf.objects.outlines import boxes
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The distance transform's peak, for each pixel of an object's box.
 _BYTES = 64
+# The pixels of a sheet that several small objects share.
+_SHEET = 2**17
 # A twig is a bump in the wall unless it is this many times as long as its parent's radius.
 _TWIG = 1.8
 # Thinning bends towards a corner this many radii before a tube's end.
@@ -86,18 +88,54 @@ def _objects(labels: Array, sizes: list[float]) -> Iterator[tuple[int, list[Bran
     if is_lazy(labels) and not fits_in_memory(2 * labels.nbytes):
         raise ValueError("skeletons need the labels in memory; measure a smaller region")
     labels = np.asarray(labels)
-    for label, box in boxes(labels.view(np.uint8) if labels.dtype == bool else labels):
-        if not fits_in_memory(_BYTES * labels[box].size):
+    for group in _groups(boxes(labels.view(np.uint8) if labels.dtype == bool else labels)):
+        yield from _sheet(labels, group, np.array(sizes))
+
+
+def _groups(objects: Iterable[tuple[int, Box]]) -> Iterator[dict[int, Box]]:
+    """Objects in order, as many at a time as fit on a sheet."""
+    group: dict[int, Box] = {}
+    largest: Any = 0
+    for label, box in objects:
+        shape = [side.stop - side.start + 2 for side in box]
+        if not fits_in_memory(_BYTES * math.prod(shape)):
             raise ValueError(f"object {label} is too large for a skeleton to fit in memory")
-        corner = np.array([side.start - 1 for side in box]) * sizes
-        yield label, _branches(np.pad(labels[box] == label, 1), np.array(sizes), corner)
+        largest = np.maximum(largest, shape)
+        if group and (len(group) + 1) * largest.prod() > _SHEET:
+            yield group
+            group, largest = {}, shape
+        group[label] = box
+    if group:
+        yield group
 
 
-def _branches(mask: np.ndarray, sizes: np.ndarray, corner: np.ndarray) -> list[Branch]:
-    from scipy import ndimage, spatial
+def _sheet(
+    labels: np.ndarray, group: dict[int, Box], sizes: np.ndarray
+) -> Iterator[tuple[int, list[Branch]]]:
+    """Measure objects laid out one below the other: skan takes milliseconds to start a graph."""
+    from scipy import ndimage
 
-    radius = ndimage.distance_transform_edt(mask, sizes) - sizes.min() / 2
-    paths = [_Path(pixels, ends, radius, sizes) for pixels, ends in _paths(mask, radius, sizes)]
+    shapes = np.array([[side.stop - side.start + 2 for side in box] for box in group.values()])
+    tops = np.append(0, shapes[:, 0].cumsum())
+    sheet = np.zeros((tops[-1], *shapes[:, 1:].max(axis=0)), bool)
+    masks = np.split(sheet, tops[1:-1])
+    for mask, shape, (label, box) in zip(masks, shapes, group.items(), strict=True):
+        mask[tuple(slice(1, length - 1) for length in shape)] = labels[box] == label
+    radius = ndimage.distance_transform_edt(sheet, sizes) - sizes.min() / 2
+    paths: list[list[_Path]] = [[] for _ in group]
+    for pixels, ends in _paths(sheet, radius, sizes):
+        number = tops.searchsorted(pixels[0, 0]) - 1
+        pixels[:, 0] -= tops[number]
+        paths[number].append(_Path(pixels, ends, radius[tops[number] :], sizes))
+    for mask, own, (label, box) in zip(masks, paths, group.items(), strict=True):
+        yield label, _branches(mask, own, sizes, np.array([side.start - 1 for side in box]) * sizes)
+
+
+def _branches(
+    mask: np.ndarray, paths: "list[_Path]", sizes: np.ndarray, corner: np.ndarray
+) -> list[Branch]:
+    from scipy import spatial
+
     pixels = np.argwhere(mask) * sizes
     line = np.concatenate([path.points for path in paths])
     nearest = spatial.KDTree(line).query(pixels)[1]
