@@ -17,7 +17,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from skimage.segmentation import watershed
 
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import grow
 from napari_ldf.cell_samples import culture
 
@@ -85,7 +85,7 @@ def main():
             ["membranes" if membranes else "seams", name, *scores, round(ours), round(peer)]
         )
     header = ["Borders", "Scene", "IoU", "Watershed", "With the true mask", "ms", "Watershed, ms"]
-    print(markdown(header, rows))
+    publish("cells", markdown(header, rows))
 
 
 if __name__ == "__main__":

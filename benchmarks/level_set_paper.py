@@ -1,6 +1,6 @@
 """The LDF paper's comparisons: accuracy, dependence on the start, and the times of its Table 1.
 
-python -m benchmarks.level_set_paper [FOLDER] [--dark NAME ...] [--figure PICTURE.png]
+python -m benchmarks.level_set_paper [FOLDER] [--sets NAME ...] [--dark NAME ...] [--figure PNG]
 
 Without a folder the images are generated. A folder is either a data folder (see `datasets`), of
 which a crop of the first image of each 2D set is used, or holds pictures without any truth.
@@ -21,7 +21,7 @@ from scipy import ndimage
 from benchmarks.baselines import level_sets
 from benchmarks.datasets import load_sets
 from benchmarks.measures import dice
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import samples
 from napari_ldf.image import check_image, read_grey
 from napari_ldf.levelset import paper
@@ -110,15 +110,15 @@ def generated():
     return [Scene(name, samples.light(truth, blur=0.7), truth) for name, truth in truths.items()]
 
 
-def from_data_folder(folder):
-    for dataset in load_sets(folder, task="whole"):
+def from_data_folder(folder, names):
+    for dataset in load_sets(folder, names, "whole"):
         image, truth = dataset.cases[0].image, dataset.cases[0].truth > 0
         if truth.ndim == 2:
             points = np.argwhere(truth)
             middle = points[np.linalg.norm(points - points.mean(0), axis=1).argmin()]
             corner = np.maximum(np.minimum(middle - SIDE // 2, np.array(truth.shape) - SIDE), 0)
             box = tuple(slice(start, start + SIDE) for start in corner)
-            yield Scene(dataset.name, image[box], truth[box], dataset.polarity == "dark")
+            yield Scene(dataset.name, read_grey(image, box), truth[box], dataset.polarity == "dark")
 
 
 def from_pictures(folder, dark):
@@ -175,28 +175,33 @@ def like_for_like(scene):
     return times
 
 
-def report(scenes, outcomes):
-    header = ["Method", *(scene.name for scene in scenes)]
+def dice_range(outcome):
+    return " to ".join(sorted({f"{pick(outcome.scores):.2f}" for pick in (min, max)}))
 
-    def table(title, cell, extra=()):
-        rows = [[name, *map(cell, row)] for name, row in outcomes.items()]
-        print(f"{title}\n\n{markdown(header, [*rows, *extra])}\n")
+
+def report(kind, scenes, outcomes):
+    def table(name, title, cell, extra=()):
+        rows = [[method, *map(cell, row)] for method, row in outcomes.items()]
+        header = [title, *(scene.name for scene in scenes)]
+        publish(f"ldf-{kind}-{name}", markdown(header, [*rows, *extra]))
 
     if scenes[0].truth is not None:
-        table(
-            "Dice from the worst and the best of four starts",
-            lambda outcome: f"{min(outcome.scores):.2f} to {max(outcome.scores):.2f}",
-        )
         rows = [
-            [name, *map(partial(from_the_truth, METHODS[name]), scenes, row)]
-            for name, row in outcomes.items()
-            if METHODS[name].from_contour
+            [
+                f"{name}, started at the truth",
+                *(
+                    f"{d:.2f}"
+                    for d in map(partial(from_the_truth, METHODS[name]), scenes, outcomes[name])
+                ),
+            ]
+            for name in ("LBF", "Lankton")
         ]
-        print(f"Dice from two pixels outside the truth\n\n{markdown(header, rows)}\n")
-    table("Lowest Dice between the results of two starts", agreement)
+        table("dice", "Dice", dice_range, rows)
+    table("starts", "Lowest Dice between two starts", agreement)
     names = "GMM operator alone", "Hueckel operator alone", "LDF flow in plain NumPy"
     parts = zip(names, np.transpose([like_for_like(scene) for scene in scenes]), strict=True)
     table(
+        "times",
         "CPU milliseconds until rest",
         lambda outcome: f"{1e3 * outcome.seconds:.1f}",
         [[name, *(f"{1e3 * seconds:.1f}" for seconds in row)] for name, row in parts],
@@ -227,16 +232,17 @@ def draw(scenes, outcomes, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="use only these sets")
     parser.add_argument("--dark", nargs="*", default=(), help="the pictures with dark objects")
     parser.add_argument("--figure", type=Path, help="a PNG file to draw the outlines in")
     arguments = parser.parse_args()
     os.environ["NAPARI_LDF_THREADS"] = "1"  # as the baselines have
     if arguments.folder is None:
-        scenes = generated()
+        kind, scenes = "generated", generated()
     elif (arguments.folder / "sets.json").exists():
-        scenes = list(from_data_folder(arguments.folder))
+        kind, scenes = "real", list(from_data_folder(arguments.folder, arguments.sets))
     else:
-        scenes = list(from_pictures(arguments.folder, arguments.dark))
+        kind, scenes = "pictures", list(from_pictures(arguments.folder, arguments.dark))
     if not scenes:
         parser.error(f"{arguments.folder} holds no 2D images")
     for operator in "hueckel", "gmm":  # compile before timing
@@ -244,7 +250,7 @@ def main():
     outcomes = {
         name: [best_attempt(method, scene) for scene in scenes] for name, method in METHODS.items()
     }
-    report(scenes, outcomes)
+    report(kind, scenes, outcomes)
     if arguments.figure:
         draw(scenes, outcomes, arguments.figure)
 

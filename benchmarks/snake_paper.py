@@ -20,7 +20,7 @@ from benchmarks.baselines import snakes
 from benchmarks.clicks import innermost, true_objects
 from benchmarks.datasets import load_sets
 from benchmarks.recipes import bright, components
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import samples, segment_at
 from napari_ldf.snake.polygon import circle
 
@@ -75,7 +75,7 @@ def close_fingers() -> tuple[np.ndarray, np.ndarray]:
     return hand | lips, gap & ~lips
 
 
-def cells(rows: list[tuple]) -> list[str]:
+def described(rows: list[tuple]) -> list[str]:
     return [f"{error:.2%}, {seconds:.2f} s" for error, seconds, *_ in rows]
 
 
@@ -83,8 +83,8 @@ def generated(picture: Path | None) -> None:
     truths = {kind: np.pad(samples.silhouette(kind), 20) for kind in samples.SILHOUETTES}
     truths["close fingers"], gap = close_fingers()
     results = {name: compare(scene(truth), truth) for name, truth in truths.items()}
-    rows = [[name, *cells(found)] for name, found in results.items()]
-    print(markdown(["Error, time", *METHODS], rows), end="\n\n")
+    rows = [[name, *described(found)] for name, found in results.items()]
+    publish("snake-shapes", markdown(["Error, time", *METHODS], rows))
 
     hands = [found for *_, found in results["close fingers"]]
     curves = [components(hand).max() + components(~hand).max() - 1 for hand in hands]
@@ -92,7 +92,7 @@ def generated(picture: Path | None) -> None:
         ["Gap left open", *(f"{1 - hand[gap].mean():.0%}" for hand in hands)],
         ["Curves", *curves],
     ]
-    print(markdown(["Close fingers", *METHODS], rows), end="\n\n")
+    publish("snake-fingers", markdown(["Close fingers", *METHODS], rows))
     if picture:
         from imageio.v3 import imwrite
 
@@ -114,8 +114,8 @@ def real_images(folder: Path, names: list[str] | None, count: int) -> None:
                 found = compare(bright(case.image[box], data.polarity), truth[box])
                 results.append([row[:2] for row in found])
         if results:
-            rows.append([data.name, *cells(np.median(results, axis=0))])
-    print(markdown(["Median error, time", *METHODS], rows))
+            rows.append([data.name, *described(np.median(results, axis=0))])
+    publish("snake-real", markdown(["Median error, time", *METHODS], rows))
 
 
 def main() -> None:

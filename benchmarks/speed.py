@@ -8,7 +8,7 @@ import sys
 
 from benchmarks.speed_segment import options
 
-PARTS = "segment", "solvers", "split", "clicks", "measure", "cli", "widget"
+PARTS = "first", "segment", "solvers", "split", "clicks", "measure", "features", "cli", "widget"
 
 
 def main():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from benchmarks.tables import HEADER, markdown
+from benchmarks.tables import HEADER, markdown, publish
 from napari_ldf import samples
 
 COMMAND = [sys.executable, "-m", "napari_ldf.cli", "segment", "--quiet"]
@@ -38,7 +38,7 @@ def best_times(commands, repeats):
 
 def main(quick: bool = False) -> None:
     image = samples.grains().image
-    count, repeats = (20, 2) if quick else (200, 5)
+    count, repeats = (20, 2) if quick else (100, 3)
     with tempfile.TemporaryDirectory() as folder:
         small, batch = Path(folder, "small.tif"), Path(folder, "batch")
         tifffile.imwrite(small, image[:256, :256])
@@ -54,10 +54,10 @@ def main(quick: bool = False) -> None:
         (f"Command line, {count} files of {size}", *many, "read, segment, write in Python", 1.3),
     ]
     cells = [
-        (work, f"{ours:.2f} s", f"{theirs:.2f} s ({peer})", f"{ours / theirs:.2f}", f"<= {target}")
+        (work, f"{ours:.2f} s", f"{theirs:.2f} s ({peer})", f"{ours / theirs:.2f}", f"≤ {target}")
         for work, ours, theirs, peer, target in rows
     ]
-    print(markdown(HEADER, cells))
+    publish("speed-cli", markdown(HEADER, cells))
 
 
 if __name__ == "__main__":

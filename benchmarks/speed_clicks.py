@@ -12,7 +12,7 @@ from skimage import data
 from skimage.filters import threshold_sauvola
 
 from benchmarks.clicks import innermost, true_objects
-from benchmarks.tables import HEADER, comparison, markdown, seconds
+from benchmarks.tables import HEADER, comparison, markdown, publish, seconds
 from napari_ldf import samples, segment_at
 
 
@@ -44,7 +44,7 @@ def main(quick: bool = False) -> None:
         middle = large // 2 // np.array(tile.shape) * tile.shape - tile.shape
         far = median_click(tiled(tile, large), points + middle)
         rows.append(comparison(f"Click on {name}, {large}², against 1024²", far, small, "≤ 1.5"))
-    print(markdown(HEADER, rows))
+    publish("speed-clicks", markdown(HEADER, rows))
 
 
 if __name__ == "__main__":

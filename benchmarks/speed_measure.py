@@ -6,7 +6,7 @@ python -m benchmarks.speed_measure
 import numpy as np
 from skimage.measure import regionprops_table
 
-from benchmarks.tables import HEADER, comparison, markdown, seconds
+from benchmarks.tables import HEADER, comparison, markdown, publish, seconds
 from napari_ldf import measure
 
 PLAIN = {"area": "area", "centroid_y": "centroid-0", "centroid_x": "centroid-1"} | {
@@ -41,7 +41,7 @@ def compare(work, labels, image, columns):
     def peer():
         tables["peer"] = regionprops_table(labels, image, names)
 
-    row = comparison(work, seconds(ours), seconds(peer, 1), "0.2")
+    row = comparison(work, seconds(ours), seconds(peer, 1), "≤ 0.2")
     for name, other in columns.items():
         assert np.allclose(tables["ours"][name], tables["peer"][other]), name
     return row
@@ -53,7 +53,7 @@ def main():
         compare("Size, place and intensities", labels, image, PLAIN),
         compare("With shape", labels, image, PLAIN | SHAPE),
     ]
-    print(markdown(HEADER, rows))
+    publish("speed-measure", markdown(HEADER, rows))
 
 
 if __name__ == "__main__":

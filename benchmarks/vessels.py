@@ -5,7 +5,7 @@ python -m benchmarks.vessels
 
 import numpy as np
 
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import measure
 
 
@@ -30,7 +30,9 @@ def main():
             row = measure(arc, skeleton=True).iloc[0]
             errors.append([100 * abs(row.length / length - 1), abs(row.mean_width - width)])
         rows.append([width, np.mean(errors, axis=0)[0], *np.max(errors, axis=0)])
-    print(markdown(["Width", "Length, mean %", "Length, worst %", "Width, worst px"], rows))
+    publish(
+        "vessels", markdown(["Width", "Length, mean %", "Length, worst %", "Width, worst px"], rows)
+    )
 
 
 if __name__ == "__main__":
