@@ -183,7 +183,11 @@ def report(kind, scenes, outcomes):
     def table(name, title, cell, extra=()):
         rows = [[method, *map(cell, row)] for method, row in outcomes.items()]
         header = [title, *(scene.name for scene in scenes)]
-        publish(f"ldf-{kind}-{name}", markdown(header, [*rows, *extra]))
+        text = markdown(header, [*rows, *extra])
+        if kind == "generated" or name == "dice":
+            publish(f"ldf-{kind}-{name}", text)
+        else:
+            print(text, end="\n\n")
 
     if scenes[0].truth is not None:
         rows = [
