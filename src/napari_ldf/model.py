@@ -52,6 +52,7 @@ class Model(SettingsModel):
     names : a name for each of these.
     ndim : 2 if it was taught on planes, and 3 if on volumes.
     balance : the typical range of each channel, against the widest.
+    dark : whether the objects' strokes were darker than the background's.
     exposures : those of the taught images.
     widths : about how wide each class's regions are, in pixels.
     weights : a few perceptrons with one hidden layer each, as little-endian float32 in Base64.
@@ -64,6 +65,7 @@ class Model(SettingsModel):
     names: tuple[Annotated[str, Field(min_length=1, max_length=200)], ...]
     ndim: Literal[2, 3]
     balance: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=MOST_CHANNELS, repr=False)
+    dark: bool = Field(repr=False)
     exposures: tuple[Exposure, ...] = Field(repr=False)
     widths: tuple[Annotated[float, Field(ge=1, le=4096)], ...] = Field(repr=False)
     weights: str = Field(max_length=2**22, repr=False)

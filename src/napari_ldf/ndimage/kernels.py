@@ -1,6 +1,7 @@
 """How kernels are compiled, and the one thread pool that runs them."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,6 +18,7 @@ R = TypeVar("R")
 
 # Leaves out "nnan" and "ninf": NaN marks the pixels to ignore.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_THREAD = "napari-ldf-kernel"
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 
@@ -59,14 +61,14 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool without its threads.
-    return ThreadPoolExecutor(threads, thread_name_prefix="napari-ldf-kernel")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_THREAD)
 
 
 def parallel_map(task: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Run `task` on every item, on all cores. A task must not call this itself."""
+    """Run `task` on every item, on all cores. Within a task, it runs on that task's core."""
     items = list(items)
     threads = thread_count()
-    if threads == 1 or len(items) < 2:
+    if threads == 1 or len(items) < 2 or threading.current_thread().name.startswith(_THREAD):
         return [task(item) for item in items]
     return list(_pool(threads, os.getpid()).map(task, items))
 

@@ -23,6 +23,8 @@ from napari_ldf.teaching.perceptrons import log_odds
 from napari_ldf.teaching.views import Stack
 
 _SOLVE_STARTS, _SOLVE_ENDS = 0.5, 0.95
+# The length weight against the thinnest class's width. A larger one only slows the solver.
+_LENGTH_SHARE, _MOST_LENGTH = 0.3, 6.0
 # The length term's reach across the planes of a volume.
 _LENGTH_REACH = 16
 
@@ -61,7 +63,10 @@ def judge(image: Array, shape: tuple[int, ...], settings: Settings) -> Whole:
     assert model is not None
     stack = Stack(shape, settings.spacing, model.ndim)
     own = exposure.measure(stack.sample(image), model.balance)
-    return Whole(model, stack, exposure.grey_range(own, model.exposures))
+    low, high = exposure.grey_range(own, model.exposures)
+    return Whole(
+        model, stack, (high, low) if model.dark else (low, high)
+    )
 
 
 def run(
@@ -136,7 +141,7 @@ def run(
 
 def _length_weight(widths: tuple[float, ...]) -> float:
     """The cost of a pixel of outline: as much as the thinnest class can bear."""
-    return min(widths) / 6
+    return min(_LENGTH_SHARE * min(widths), _MOST_LENGTH)
 
 
 def _downsampling(width: float) -> int:

@@ -9,11 +9,8 @@ import numpy as np
 
 from napari_ldf.image import Array, Box
 from napari_ldf.levelset.planes import to_planes
-from napari_ldf.model import Exposure
 from napari_ldf.result import Frame
-from napari_ldf.teaching import exposure
 from napari_ldf.teaching.channels import grey_of
-from napari_ldf.teaching.features import Features
 from napari_ldf.teaching.strokes import read_strokes
 from napari_ldf.teaching.views import Stack
 
@@ -23,7 +20,7 @@ PROBES = 2, 4, 8, 16, 32
 # A larger image is read only around its strokes, in windows of this depth and width.
 _WHOLE_PIXELS, _WINDOW = 2**25, (16, 1024)
 # The most pixels taken from one window: of each class, at random, and of each class for probes.
-_PAINTED, _UNMARKED, _PROBED = 1024, 1024, 64
+_PAINTED, _UNMARKED, _PROBED = 512, 768, 48
 
 
 class Lesson(NamedTuple):
@@ -40,16 +37,16 @@ class Examples(NamedTuple):
 
     Attributes
     ----------
-    classes, weights, windows : for each painted pixel, its class, how much it counts, and the
-        number of the window that it is from.
+    classes, weights, places : for each painted pixel, its class, how much it counts, and its
+        window, plane, row and column.
     probes, probed : for some painted pixels, the features at each of `PROBES`; and their classes.
-    kinds : what each feature responds to.
+    kinds : those of `Features`.
     """
 
     painted: np.ndarray
     classes: np.ndarray
     weights: np.ndarray
-    windows: np.ndarray
+    places: np.ndarray
     unmarked: np.ndarray
     probes: np.ndarray
     probed: np.ndarray
@@ -57,11 +54,12 @@ class Examples(NamedTuple):
 
 
 class Window(NamedTuple):
-    """A box around some strokes, which are 0 in its margin."""
+    """A box around some strokes: the painted pixels' places in its planes, and their classes."""
 
     lesson: int
     box: Box
-    strokes: np.ndarray
+    places: np.ndarray
+    classes: np.ndarray
 
 
 def windows_of(lesson: Lesson, number: int) -> Iterator[Window | None]:
@@ -75,72 +73,66 @@ def windows_of(lesson: Lesson, number: int) -> Iterator[Window | None]:
         strokes = read_strokes(lesson.strokes[core])
         if lesson.mask is not None and strokes.any():
             strokes = strokes * np.asarray(lesson.mask[core])
-        if not strokes.any():
+        places = np.transpose(np.unravel_index(np.flatnonzero(strokes > 0), strokes.shape))
+        if not len(places):
             yield None
             continue
-        reaches = zip(core, stack.halo, shape, strict=True)
-        margins = [(min(halo, side.start), min(halo, n - side.stop)) for side, halo, n in reaches]
-        box = tuple(slice(s.start - a, s.stop + b) for s, (a, b) in zip(core, margins, strict=True))
-        yield Window(number, box, np.pad(strokes, margins) if np.any(margins) else strokes)
+        reaches = list(zip(core, stack.halo, strict=True))
+        box = tuple(slice(max(side.start - halo, 0), side.stop + halo) for side, halo in reaches)
+        inner = places + [min(side.start, halo) for side, halo in reaches]
+        yield Window(number, box, inner, strokes[tuple(places.T)])
 
 
-def gather(
-    lessons: Sequence[Lesson],
-    windows: Sequence[Window],
-    own: dict[int, Exposure],
+def painted_greys(lesson: Lesson, window: Window, balance: Sequence[float]) -> np.ndarray:
+    low, high = window.places.min(axis=0), window.places.max(axis=0) + 1
+    part = np.asarray(lesson.image[window.box][tuple(map(slice, low, high))])
+    return grey_of(part[tuple((window.places - low).T)], balance).astype(float)
+
+
+def examples_of(
+    lesson: Lesson,
+    window: Window,
+    number: int,
     balance: Sequence[float],
+    ends: tuple[float, float],
     cache: dict[str, Any] | None,
-) -> Generator[Frame, None, tuple[Examples, list[Exposure]]]:
-    """The examples, and the exposures of the images that were judged on their own grey range."""
-    parts: list[Examples] = []
-    taught: list[Exposure] = []
-    # The richest image comes first, so that a blank one is judged on its range.
-    for number in sorted(own, key=lambda n: own[n].noise / (own[n].high - own[n].low)):
-        image, _, mask, stack = lessons[number]
-        ends, first, greys = exposure.grey_range(own[number], taught), len(parts), []
-        for window in (each for each in windows if each.lesson == number):
-            part = np.asarray(image[window.box])
-            features = yield from stack.features(part, balance, ends, cache)
-            region = None if mask is None else to_planes(np.asarray(mask[window.box]), stack.axis)
-            strokes = to_planes(window.strokes, stack.axis)
-            found, places = _sampled(features, strokes, region, len(parts))
-            greys.append(grey_of(to_planes(part, stack.axis)[places], balance))
-            parts.append(found)
-        if ends == (own[number].low, own[number].high):
-            classes = np.concatenate([each.classes for each in parts[first:]])
-            taught.append(exposure.with_classes(own[number], np.concatenate(greys), classes))
-    return Examples(*map(np.concatenate, zip(*parts, strict=True))), taught
+) -> Generator[Frame, None, Examples]:
+    """The examples of one window, which has a `number`."""
+    stack, random = lesson.stack, np.random.RandomState(0)
+    features = yield from stack.features(np.asarray(lesson.image[window.box]), balance, ends, cache)
+    axis, places = stack.axis, window.places
+    across = np.zeros(len(places), int) if axis is None else places[:, axis]
+    places = np.column_stack([across, places if axis is None else np.delete(places, axis, 1)])
+    classes = window.classes * ~np.isnan(features.pixels[tuple(places.T)])
+    own = [np.flatnonzero(classes == each) for each in np.unique(window.classes)]
+    taken, probed = (
+        np.concatenate([_spread(o, most) for o in own]) for most in (_PAINTED, _PROBED)
+    )
+    # By the root of its area, a small correction counts beside a large stroke.
+    sizes = np.bincount(classes)[classes[taken]]
+    weights = sizes**0.5 / np.minimum(sizes, _PAINTED)
 
-
-def _sampled(
-    features: Features, strokes: np.ndarray, mask: np.ndarray | None, window: int
-) -> tuple[Examples, Any]:
-    random, shape = np.random.RandomState(0), strokes.shape
-    painted = np.flatnonzero(strokes > 0)
-    painted = painted[~np.isnan(features.pixels.ravel()[painted])]
-    classes = strokes.ravel()[painted]
-    own = [painted[classes == each] for each in np.unique(classes)] or [painted]
-    taken = [_spread(each, _PAINTED) for each in own]
-    weights = [
-        np.full(len(t), len(o) ** 0.5 / max(len(t), 1)) for t, o in zip(taken, own, strict=True)
-    ]
-    places = np.unravel_index(np.concatenate(taken), shape)
-
-    anywhere = np.unravel_index(random.randint(strokes.size, size=64 * _UNMARKED), shape)
-    known = ~np.isnan(features.pixels[anywhere]) & (True if mask is None else mask[anywhere])
+    anywhere = np.unravel_index(
+        random.randint(features.pixels.size, size=16 * _UNMARKED), features.pixels.shape
+    )
+    known = ~np.isnan(features.pixels[anywhere])
+    if lesson.mask is not None:
+        known &= to_planes(np.asarray(lesson.mask[window.box]), axis)[anywhere]
     unmarked = features.at(*(each[known][:_UNMARKED] for each in anywhere))
 
-    z, y, x = np.unravel_index(np.concatenate([_spread(each, _PROBED) for each in own]), shape)
-    steps = np.exp(2j * np.pi * random.rand(len(z), len(PROBES))) * PROBES
-    around = (y[:, None] + steps.real).ravel(), (x[:, None] + steps.imag).ravel()
-    probes = features.at(z.repeat(len(PROBES)), *around)
-    examples = Examples(
-        features.at(*places), strokes[places], np.concatenate(weights),
-        np.full(len(places[0]), window), unmarked,
-        probes.reshape(len(z), len(PROBES), probes.shape[1]), strokes[z, y, x],
-        np.array(features.kinds * (window == 0), str),
+    steps = np.exp(2j * np.pi * random.rand(len(probed), len(PROBES))) * PROBES
+    z, y, x = places[probed].repeat(len(PROBES), axis=0).T
+    probes = features.at(z, y + steps.real.ravel(), x + steps.imag.ravel())
+    return Examples(
+        features.at(*places[taken].T), classes[taken], weights,
+        np.insert(places[taken], 0, number, axis=1), unmarked,
+        probes.reshape(*steps.shape, probes.shape[1]), classes[probed], features.kinds,
     )  # fmt: skip
-    return examples, places
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    *columns, kinds = zip(*parts, strict=True)
+    return Examples._make([*map(np.concatenate, columns), kinds[0]])
 
 
 def _spread(pixels: np.ndarray, most: int) -> np.ndarray:

@@ -66,7 +66,7 @@ def lender(own: Exposure, taught: Sequence[Exposure]) -> Exposure | None:
 
 
 def grey_range(own: Exposure, taught: Sequence[Exposure]) -> tuple[float, float]:
-    """The grey values that become 0 and 1."""
+    """The lowest and highest grey value that count."""
     if (other := lender(own, taught)) is not None:
         return other.low, other.high
     noisiest = max(taught, key=lambda each: each.noise / (each.high - each.low), default=own)

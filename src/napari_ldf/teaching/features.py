@@ -5,25 +5,28 @@ that is computed here, so a change needs a new `Model.format`.
 """
 
 from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_ldf.levelset.pixels import mend
 from napari_ldf.ndimage.gaussian import gaussian
-from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.kernels import parallel_map
 from napari_ldf.ndimage.resampling import block_mean, reduced_shape, upsample
 from napari_ldf.prior import whole
 from napari_ldf.teaching.channels import grey_of
+from napari_ldf.teaching.derivatives import derivatives
 
 BLOCKS = 2, 4, 8
 """The widths of the blocks on which features are kept."""
 _PYRAMID = 2, 4, 8, 16, 32
-_NETWORK_BLOCKS = 1, 2, 4
-GRID = whole.GRID * _NETWORK_BLOCKS[-1]
+_COARSEST_VIEW = 4
+GRID = whole.GRID * _COARSEST_VIEW
 """Shifting an image by this only shifts its features."""
-REACH = whole.REACH * _NETWORK_BLOCKS[-1]
+REACH = whole.REACH * _COARSEST_VIEW
 _DEPTH_SIGMAS = 2.0, 6.0
+_FAINTEST = 0.0025
 _SLAB_PIXELS = 2**22
 
 Map = tuple[str, int, np.ndarray]
@@ -37,12 +40,12 @@ class Features(NamedTuple):
     ----------
     pixels : grey values, from 0 to 1 over the grey range, and NaN where there is none.
     levels : for each of `BLOCKS`, an array of features, planes, rows and columns.
-    kinds : what each feature responds to, level by level.
+    kinds : for each feature, the "kind" of thing that it responds to, and its "block".
     """
 
     pixels: np.ndarray
     levels: list[np.ndarray]
-    kinds: list[str]
+    kinds: np.ndarray
 
     def at(self, planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The features of some pixels, a row for each."""
@@ -96,13 +99,13 @@ def describe(
 
 
 def _gathered(pixels: np.ndarray, maps: list[Map]) -> Features:
-    levels, kinds = [], []
+    levels, order = [], []
     for block in BLOCKS:
         own = [each for each in maps if min(each[1], BLOCKS[-1]) == block]
         shape = reduced_shape(pixels.shape, (1, block, block))
         levels.append(np.stack([_up(stack, size // block, shape) for _, size, stack in own]))
-        kinds += [kind for kind, _, _ in own]
-    return Features(pixels, levels, kinds)
+        order += [(kind, size) for kind, size, _ in own]
+    return Features(pixels, levels, np.array(order, [("kind", "U16"), ("block", int)]))
 
 
 def _in_planes(
@@ -110,74 +113,86 @@ def _in_planes(
 ) -> list[Map]:
     # Stray values far outside the range would drown their surroundings.
     grey = _filled(pixels.clip(-1, 2))
-    maps = [*_structure(grey), *_objectness(grey)]
-    return maps + _colour(planes, balance, ends) if len(balance) > 1 else maps
+    half = _down(grey)
+    quarter = _down(half)
+    # The longest first. At full size the network is too slow to look for both polarities.
+    views = (grey, 1), (half, 2), (1 - half, 2), (quarter, 4), (1 - quarter, 4)
+    tasks = [partial(_objectness, *view) for view in views]
+    tasks[1:1] = partial(_grain, grey), partial(_structure, half)
+    if len(balance) > 1:
+        tasks.insert(3, partial(_colour, planes, balance, ends))
+    return [each for maps in parallel_map(lambda task: task(), tasks) for each in maps]
 
 
-def _structure(grey: np.ndarray) -> list[Map]:
+def _grain(grey: np.ndarray) -> list[Map]:
+    """What only the full resolution shows."""
+    smooth = _blur(grey, 0.7)
+    sizes = derivatives(smooth, False)[1]
+    maps: list[Map] = [("shape", 2, _soft_root(each, 0.0125)) for each in sizes[3:]]
+    noise = _down(np.abs(np.subtract(grey, smooth, out=smooth), out=smooth))
+    return maps + _pooled("grain", np.concatenate([sizes, noise[None]]), 2, 4)
+
+
+def _structure(level: np.ndarray) -> list[Map]:
     """Grey values and their derivatives at each scale, and their mean size at coarser ones."""
-    smooth, level = {1: _blur(grey, 0.7)}, _down(grey)
     maps: list[Map] = [("grey", 2, level)]
+    smooth = {}
     for block in _PYRAMID:
         smooth[block] = _blur(level, 0.8)
-        level = _down(_blur(level, 0.6))
+        level = _down(smooth[block])
+        shapes, sizes = derivatives(smooth[block], True)
         maps.append(("grey", block, smooth[block]))
+        maps += [("shape", block, each) for each in _soft_root(shapes, 0.0125)]
+        maps += _pooled("texture", sizes, 2 * block, 3) if block <= 8 else []
     for block in _PYRAMID[:-1]:
         wider = min(4 * block, _PYRAMID[-1])
         around = _up(smooth[wider], wider // block, smooth[block].shape)
-        maps.append(("shape", block, _soft_log(smooth[block] - around, 0.075)))
-    maps += _pooled("grain", _down(np.abs(grey - smooth[1])), 2, 4)
-    for block, level in smooth.items():
-        slope, most, least, valleys, ridges, *tensor = _derivatives(level)
-        shapes = [_down(most), _down(least)] if block == 1 else [slope, most, least]
-        maps += [("shape", max(block, 2), _soft_log(each, 0.0125)) for each in shapes]
-        if block <= 8:
-            kind, count = ("grain", 4) if block == 1 else ("texture", 3)
-            for size in slope, valleys, ridges:
-                maps += _pooled(kind, _down(size), 2 * block, count)
-        if block <= 4:
-            parts = [*tensor, slope]
-            for wider in 2 * block, 4 * block, 8 * block:
-                parts = [_down(each) for each in parts]
-                a, b, total = (_blur(each, 1.0) for each in parts)
-                maps.append(("shape", wider, np.sqrt(a * a + b * b) / (total + 0.0025)))
+        maps.append(("shape", block, _soft_root(smooth[block] - around, 0.075)))
     return maps
 
 
-def _objectness(grey: np.ndarray) -> list[Map]:
-    """What a frozen copy of the button's network says of bright and of dark objects."""
+def _pooled(kind: str, sizes: np.ndarray, block: int, count: int) -> list[Map]:
+    """The local means of `derivatives`' sizes on some levels, and how well the slopes align."""
     maps: list[Map] = []
-    for block in _NETWORK_BLOCKS:
-        grey = _down(grey) if block > 1 else grey
-        for planes in grey, 1 - grey:
-            odds, _, seams = whole.predict(planes, None, network="teach")
-            maps += [("object", 2 * block, _soft_log(each, 2)) for each in (odds, seams)]
+    for step, wider in enumerate(_PYRAMID[_PYRAMID.index(block) :][:count]):
+        sizes = _down(sizes) if step else sizes
+        means = _blur(sizes, 1.0)
+        cosine, sine, totals = means[0], means[1], means[2:]
+        totals += _FAINTEST
+        if step < 3:
+            maps.append(("shape", wider, np.sqrt(cosine * cosine + sine * sine) / totals[0]))
+        maps += [(kind, wider, each) for each in np.log(totals, out=totals)]
     return maps
+
+
+def _objectness(grey: np.ndarray, block: int) -> list[Map]:
+    """What a frozen copy of the button's network says of bright objects, and of their seams."""
+    odds, _, seams = whole.predict(grey, None, network="teach")
+    return [("object", 2 * block, _soft_root(each, 2)) for each in (odds, seams)]
 
 
 def _colour(planes: np.ndarray, balance: Sequence[float], ends: tuple[float, float]) -> list[Map]:
     """Each channel's share of the light, which gain and shading leave alone."""
-    floor = min(ends[0], 0.0)
-    span = ends[1] - floor
+    floor = min(*ends, 0.0)
+    span = max(ends) - floor
 
     def scaled(channel: int) -> np.ndarray:
         with np.errstate(invalid="ignore", over="ignore"):
-            values = planes[..., channel].astype(np.float32)
-            values -= floor * balance[channel]
-            values *= np.float32(1 / (span * balance[channel]))
-        return values
+            values = _down(planes[..., channel].astype(np.float32))
+            values = (values / balance[channel] - floor) / span
+        return _filled(values.clip(0, 2 * len(balance)))
 
-    bands = [_filled(_down(scaled(n)).clip(0, 2 * len(balance))) for n in range(len(balance))]
-    light = sum(bands) / np.float32(len(bands))
+    level = np.stack([scaled(channel) for channel in range(len(balance))])
+    light = level.mean(axis=0)
+    level = (level - light) / (light + 0.1)
     maps: list[Map] = []
-    for channel, band in enumerate(bands):
-        level = (band - light) / (light + 0.1)
-        for block in _PYRAMID:
-            smooth = _blur(level, 0.8)
-            maps.append((f"channel {channel}", block, smooth))
-            if block == 2:
-                maps += _pooled("colour grain", _down(np.abs(level - smooth), 4), 8, 1)
-            level = _down(level)
+    for block in _PYRAMID:
+        smooth = _blur(level, 0.8)
+        maps += [(f"channel {n}", block, each) for n, each in enumerate(smooth)]
+        if block == 2:
+            grain = np.log(_blur(_down(np.abs(level - smooth), 4), 1.0) + _FAINTEST)
+            maps += [("colour grain", 8, each) for each in grain]
+        level = _down(level)
     return maps
 
 
@@ -188,7 +203,7 @@ def _across_planes(maps: list[Map], thickness: float) -> list[Map]:
         return [stack for kind, block, stack in maps if (kind, block) == (wanted, 4)]
 
     fine = next(stack for kind, _, stack in maps if kind == "grey")
-    sources = [(2, fine), *((4, each) for each in on_quarters("grey") + on_quarters("grain")[:1])]
+    sources = [(2, fine), *((4, each) for each in on_quarters("grey") + on_quarters("grain")[-1:])]
     sources += [(4, each) for each in on_quarters("object")[::2]]
     # A blur is linear in what the model sees, and unlike a difference it tames the noise.
     kinds = "grey", "grey", "grain", "object", "object"
@@ -203,15 +218,6 @@ def _depth_sigmas(thickness: float) -> list[float]:
     return [max(sigma / thickness, sigma / 4) for sigma in _DEPTH_SIGMAS]
 
 
-def _pooled(kind: str, size: np.ndarray, block: int, count: int) -> list[Map]:
-    """The logarithm of a size's mean, on its own level of the pyramid and on coarser ones."""
-    maps: list[Map] = []
-    for wider in _PYRAMID[_PYRAMID.index(block) :][:count]:
-        size = _down(size) if wider > block else size
-        maps.append((kind, wider, np.log(_blur(size, 1.0) + 0.0025)))
-    return maps
-
-
 def _filled(planes: np.ndarray, block: int = 1) -> np.ndarray:
     """Planes whose NaN is continued from around it, and fades to mid-grey far inside."""
     if not (unknown := np.isnan(planes)).any():
@@ -223,49 +229,21 @@ def _filled(planes: np.ndarray, block: int = 1) -> np.ndarray:
 
 
 def _blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    return gaussian(planes, (0, sigma, sigma))
+    return gaussian(planes.reshape(-1, *planes.shape[-2:]), (0, sigma, sigma)).reshape(planes.shape)
 
 
 def _down(planes: np.ndarray, factor: int = 2) -> np.ndarray:
-    return block_mean(planes, (1, factor, factor))
+    blocks = block_mean(planes.reshape(-1, *planes.shape[-2:]), (1, factor, factor))
+    return blocks.reshape(*planes.shape[:-2], *blocks.shape[1:])
 
 
 def _up(planes: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
     return planes if factor == 1 else upsample(planes, (1, factor, factor), shape)
 
 
-def _soft_log(values: np.ndarray, knee: float) -> np.ndarray:
-    return np.copysign(np.log(1 + np.abs(values) * (1 / knee)), values)
-
-
-def _derivatives(planes: np.ndarray) -> np.ndarray:
-    """The slope, the Hessian's eigenvalues, their outer halves, and the slope's doubled angle."""
-    padded = np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge")
-    found = np.empty((7, *planes.shape), np.float32)
-    in_bands(lambda *band: _derive(padded, found, *band), planes[..., 0].size, planes.size)
-    return found
-
-
-@kernel
-def _derive(padded: np.ndarray, found: np.ndarray, start: int, stop: int) -> None:
-    zero, half, quarter = np.float32(0), np.float32(0.5), np.float32(0.25)
-    for row in range(start, stop):
-        z, y = divmod(row, found.shape[2])
-        above, here, below = padded[z, y], padded[z, y + 1], padded[z, y + 2]
-        slopes, cosines, sines = found[0, z, y], found[5, z, y], found[6, z, y]
-        most, least = found[1, z, y], found[2, z, y]
-        valleys, ridges = found[3, z, y], found[4, z, y]
-        for x in range(slopes.size):
-            dx, dy = (here[x + 2] - here[x]) * half, (below[x + 1] - above[x + 1]) * half
-            slope = np.sqrt(dx * dx + dy * dy)
-            scale = np.float32(1) / (slope + np.float32(2.5e-4))
-            slopes[x], cosines[x] = slope, (dx * dx - dy * dy) * scale
-            sines[x] = (dx + dx) * dy * scale
-        for x in range(slopes.size):
-            across, down = (here[x] + here[x + 2]) * half, (above[x + 1] + below[x + 1]) * half
-            twist = (below[x + 2] + above[x] - below[x] - above[x + 2]) * quarter
-            mean = across + down - here[x + 1] - here[x + 1]
-            spread = np.sqrt((across - down) * (across - down) + twist * twist)
-            most[x], least[x] = mean + spread, mean - spread
-        for x in range(slopes.size):
-            valleys[x], ridges[x] = max(most[x], zero), max(-least[x], zero)
+def _soft_root(values: np.ndarray, knee: float) -> np.ndarray:
+    """Linear up to about the knee, and a square root beyond."""
+    scale = np.abs(values)
+    scale += knee
+    scale *= knee
+    return np.divide(values, np.sqrt(scale, out=scale), out=scale)

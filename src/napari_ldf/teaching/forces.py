@@ -20,7 +20,7 @@ SENSITIVITY_RANGE = 8.0
 _FLOW_GAIN = 50.0
 # The LDF force's weight where the classes and the grey values step together, and over how many
 # blocks that is judged.
-_TRUST, _TRUST_SIGMA = 3.0, 2.0
+_TRUST, _TRUST_SIGMA = 5.0, 2.0
 
 
 class Edges(NamedTuple):

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.model import BACKGROUND, MOST_CLASSES, Model, TooFewClasses, encoded
+from napari_ldf.model import BACKGROUND, MOST_CLASSES, Exposure, Model, TooFewClasses, encoded
 from napari_ldf.result import Frame
-from napari_ldf.teaching import exposure, perceptrons
+from napari_ldf.teaching import exposure
 from napari_ldf.teaching.channels import balance_of
-from napari_ldf.teaching.examples import PROBES, Examples, Lesson, gather, windows_of
-
-# How much all features of some kinds may shift together from one image to the next.
-_DRIFTS = {("grey",): 0.09, ("grain", "texture"): 0.24, ("grain",): 0.24}
-_COLOUR_DRIFT, _WINDOW_DRIFT, _MOST_WINDOW_DRIFTS = 0.05, 0.4, 16
-# Strokes say nothing of how common a class is. This share of its estimated log-share is added.
-_SHARE_WEIGHT, _RAREST = 0.5, 0.01
+from napari_ldf.teaching.examples import (
+    Lesson,
+    Window,
+    examples_of,
+    joined,
+    painted_greys,
+    windows_of,
+)
+from napari_ldf.teaching.fitting import fitted
 
 
 def learn(
@@ -27,19 +29,26 @@ def learn(
             yield Frame("Reading the strokes", 0.0)
             windows += [window] if window else []
     masked = " inside the mask" * any(lesson.mask is not None for lesson in lessons)
-    _check(np.concatenate([[0], *(each.strokes[each.strokes > 0] for each in windows)]), masked)
+    _check(np.concatenate([[0], *(window.classes for window in windows)]), masked)
     painted = dict.fromkeys(window.lesson for window in windows)
     samples = {n: lessons[n].stack.sample(lessons[n].image) for n in painted}
     balance = balance_of([*samples.values()])
     own = {number: exposure.measure(sample, balance) for number, sample in samples.items()}
-    examples, exposures = yield from gather(lessons, windows, own, balance, cache)
+    greys = [painted_greys(lessons[window.lesson], window, balance) for window in windows]
+    ranges, exposures, dark = _exposed(own, windows, greys)
+    parts = []
+    for number, window in enumerate(windows):
+        lesson, (low, high) = lessons[window.lesson], ranges[window.lesson]
+        ends = (high, low) if dark else (low, high)
+        parts.append((yield from examples_of(lesson, window, number, balance, ends, cache)))
+    examples = joined(parts)
     classes = _check(examples.classes, " on pixels that have a value")
     yield Frame("Learning the classes", 0.5)
     weights, widths = fitted(examples)
     plain = {n: "background" if n == BACKGROUND else f"class {n}" for n in classes}
     return Model.checked(
         classes=classes, names=[names.get(n) or plain[n] for n in classes],
-        ndim=lessons[0].stack.ndim, balance=balance, exposures=exposures, widths=widths,
+        ndim=lessons[0].stack.ndim, balance=balance, exposures=exposures, dark=dark, widths=widths,
         weights=encoded(weights),
     )  # fmt: skip
 
@@ -60,44 +69,23 @@ def _check(painted: np.ndarray, where: str) -> list[int]:
     return classes
 
 
-def fitted(examples: Examples) -> tuple[np.ndarray, list[float]]:
-    """The perceptrons, which take features as they are, and the width of each class."""
-    numbers, classes = np.unique(examples.classes, return_inverse=True)
-    both = np.concatenate([examples.painted, examples.unmarked])
-    mean, spread = both.mean(axis=0), both.std(axis=0) + np.float32(1e-3)
-    painted = np.ascontiguousarray((examples.painted - mean) / spread)
-    weights = examples.weights / np.bincount(classes, examples.weights)[classes]
-    drifts = [
-        *(_drifts(examples.kinds) / spread),
-        *_differences(painted, classes, examples.windows),
-    ]
-    found = perceptrons.fit(painted, classes, weights, np.array(drifts, np.float32))
-    features = len(mean)
-    found[:, :features] /= spread[:, None]
-    found[:, features] -= (found[:, :features] * mean[:, None]).sum(axis=1)
-
-    likeliest = perceptrons.likeliest(examples.unmarked, found)
-    shares = np.bincount(likeliest, minlength=len(numbers)) / max(len(likeliest), 1)
-    found[:, -1, : len(numbers)] += _SHARE_WEIGHT * np.log(np.maximum(shares, _RAREST))
-    met = perceptrons.likeliest(examples.probes.reshape(-1, features), found)
-    same = numbers[met].reshape(-1, len(PROBES)) == examples.probed[:, None]
-    return found, [_width(same[examples.probed == number]) for number in numbers]
-
-
-def _width(same: np.ndarray) -> float:
-    """Twice the typical distance for which a class goes on, from where each probe met it."""
-    return round(PROBES[0] * 2 ** float(same.cumprod(axis=1).sum(axis=1).mean()), 1)
-
-
-def _drifts(kinds: np.ndarray) -> np.ndarray:
-    colours = {(kind,): _COLOUR_DRIFT for kind in kinds.tolist() if kind.startswith("channel")}
-    return np.array([size * np.isin(kinds, each) for each, size in (_DRIFTS | colours).items()])
-
-
-def _differences(painted: np.ndarray, classes: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """How a class differs between the taught images, as it will in the next."""
-    found = []
-    for each in np.unique(classes):
-        own, places = painted[classes == each], windows[classes == each]
-        found += [own[places == window].mean(0) - own.mean(0) for window in np.unique(places)]
-    return _WINDOW_DRIFT * np.array(found)[:: len(found) // _MOST_WINDOW_DRIFTS + 1]
+def _exposed(
+    own: dict[int, Exposure], windows: Sequence[Window], greys: Sequence[np.ndarray]
+) -> tuple[dict[int, tuple[float, float]], list[Exposure], bool]:
+    """Each image's grey range, the exposures to keep, and whether the objects are dark."""
+    ranges: dict[int, tuple[float, float]] = {}
+    taught: list[Exposure] = []
+    levels, numbers = [], []
+    # The richest image comes first, so that a blank one is judged on its range.
+    for number in sorted(own, key=lambda n: own[n].noise / (own[n].high - own[n].low)):
+        mine = [n for n, window in enumerate(windows) if window.lesson == number]
+        values = np.concatenate([greys[n] for n in mine])
+        classes = np.concatenate([windows[n].classes for n in mine])[known := np.isfinite(values)]
+        low, high = ranges[number] = exposure.grey_range(own[number], taught)
+        if (low, high) == (own[number].low, own[number].high):
+            taught.append(exposure.with_classes(own[number], values[known], classes))
+        levels.append((values[known] - low) / (high - low))
+        numbers.append(classes)
+    level, classes = np.concatenate(levels), np.concatenate(numbers)
+    first = classes == _check(classes, " on pixels that have a value")[0]
+    return ranges, taught, bool(level[~first].mean() < level[first].mean())

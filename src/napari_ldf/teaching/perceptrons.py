@@ -5,15 +5,16 @@ for each class, and a row that starts with the classes' biases. The products are
 whose rounding depends on the number of threads and on where a tile starts.
 """
 
+import math
 from functools import cache
 
 import numpy as np
 
 from napari_ldf.model import HIDDEN
 from napari_ldf.ndimage.kernels import in_bands, kernel, parallel_map, subroutine
-from napari_ldf.ndimage.simd import FLOATS, load, repeat, root, store, total, where
+from napari_ldf.ndimage.simd import FLOATS, aligned_zeros, load, repeat, root, store, total, where
 
-_MEMBERS, _STEPS, _BATCH, _RATE, _DECAY = 4, 200, 128, 0.01, 0.1
+_MEMBERS, _STEPS, _BATCH, _RATE, _DECAY = 2, 200, 128, 0.01, 0.1
 # Each example is disturbed by white noise, and by another's distance from its own class's mean.
 # The second teaches a perceptron to ignore whatever varies within a class.
 _WHITE, _WITHIN = 0.6, 1.5
@@ -38,11 +39,11 @@ def fit(
         picks = np.searchsorted(ladder, places).clip(0, len(ladder) - 1)
         draws = np.stack([random.permutation(picks), random.permutation(picks), picks], 1)
         draws[:, 2] = random.randint(_POOL, size=len(draws))
-        state = np.zeros((4, features + count + 2, HIDDEN), np.float32)
+        state = _sums(4, features + count + 2)
         state[0, :features] = random.randn(features, HIDDEN) * 0.5 / features**0.5
         state[0, features + 1 : -1] = random.randn(count, HIDDEN) * 0.2 / HIDDEN**0.5
         batch = np.ones((_BATCH, features + 1), np.float32)
-        work = batch, np.empty((_BATCH, HIDDEN), np.float32), np.empty(count, np.float32)
+        work = batch, _sums(_BATCH), np.empty((count, _BATCH), np.float32)
         given = examples, classes, scatter, drifts, _noise(), draws
         _descend(*given, _WHITE, _RATE, _DECAY, state, batch.ravel(), *work)
         return state[0]
@@ -65,7 +66,7 @@ def log_odds(levels: list[np.ndarray], perceptrons: np.ndarray) -> np.ndarray:
     count = perceptrons.shape[1] - ends[-1] - 2
     odds = np.zeros((count, *levels[0].shape[1:]), np.float32)
     odds += perceptrons[:, -1, :count].mean(axis=0).reshape(-1, 1, 1, 1)
-    sums = [np.empty((*level.shape[1:], HIDDEN), np.float32) for level in levels[1:]]
+    sums = [_sums(*level.shape[1:]) for level in levels[1:]]
     for own in perceptrons:
         coarse = np.tile(own[ends[-1]], (odds.shape[1], 1, 1, 1))
         heads = own[ends[-1] + 1 : -1] / np.float32(len(perceptrons))
@@ -81,10 +82,14 @@ def _run_level(
     level: np.ndarray, weights: np.ndarray, coarse: np.ndarray, *out: np.ndarray
 ) -> None:
     def band(start: int, stop: int) -> None:
-        line = np.empty((level.shape[3], HIDDEN), np.float32)
+        line = _sums(level.shape[3])
         _layer(level.ravel(), level.shape[2], weights, coarse, *out, line, start, stop)
 
     in_bands(band, level[0, ..., 0].size, 8 * level[0].size)
+
+
+def _sums(*shape: int) -> np.ndarray:
+    return aligned_zeros(math.prod(shape) * HIDDEN, np.float32).reshape(*shape, HIDDEN)
 
 
 @cache
@@ -96,30 +101,28 @@ def _noise() -> np.ndarray:
 @subroutine
 def _multiply(left: np.ndarray, step: int, stride: int, right: np.ndarray, out: np.ndarray) -> None:
     """``out[row] += sum(left[row * step + k * stride] * right[k] for each k)``."""
-    last = len(out) - 1
-    for p in range(0, len(out), 4):
-        # Past the end, the last row is simply computed again.
-        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+    # Two rows' sums fill half of AVX2's registers. An odd last row is simply computed twice.
+    for p in range(0, len(out), 2):
+        q = min(p + 1, len(out) - 1)
         p0, p1 = load(out, p * HIDDEN), load(out, p * HIDDEN + FLOATS)
         q0, q1 = load(out, q * HIDDEN), load(out, q * HIDDEN + FLOATS)
-        r0, r1 = load(out, r * HIDDEN), load(out, r * HIDDEN + FLOATS)
-        s0, s1 = load(out, s * HIDDEN), load(out, s * HIDDEN + FLOATS)
         for k in range(len(right)):
             low, high = load(right, k * HIDDEN), load(right, k * HIDDEN + FLOATS)
             a, b = left[np.uint64(p * step + k * stride)], left[np.uint64(q * step + k * stride)]
-            c, d = left[np.uint64(r * step + k * stride)], left[np.uint64(s * step + k * stride)]
             p0, p1, q0, q1 = p0 + low * a, p1 + high * a, q0 + low * b, q1 + high * b
-            r0, r1, s0, s1 = r0 + low * c, r1 + high * c, s0 + low * d, s1 + high * d
-        for row, low, high in (p, p0, p1), (q, q0, q1), (r, r0, r1), (s, s0, s1):
-            store(out, row * HIDDEN, low)
-            store(out, row * HIDDEN + FLOATS, high)
+        store(out, p * HIDDEN, p0)
+        store(out, p * HIDDEN + FLOATS, p1)
+        store(out, q * HIDDEN, q0)
+        store(out, q * HIDDEN + FLOATS, q1)
 
 
 @subroutine
-def _respond(hidden: np.ndarray, row: int, heads: np.ndarray, head: int) -> np.float32:
-    low, high = load(hidden, row * HIDDEN), load(hidden, row * HIDDEN + FLOATS)
+def _respond(hidden: np.ndarray, heads: np.ndarray, head: int, odds: np.ndarray) -> None:
+    """Add one class's log-odds for each row of hidden sums."""
     first, second = load(heads, head * HIDDEN), load(heads, head * HIDDEN + FLOATS)
-    return total(max(low, 0) * first + max(high, 0) * second)
+    for row in range(len(hidden)):
+        low, high = load(hidden, row * HIDDEN), load(hidden, row * HIDDEN + FLOATS)
+        odds[row] += total(max(low, 0) * first + max(high, 0) * second)
 
 
 @kernel
@@ -143,18 +146,18 @@ def _layer(
         out = fine[z, y] if len(fine) else line
         here = coarse[z, min(y // 2, rows - 1)]
         other = coarse[z, max(min(y // 2 + 2 * (y % 2) - 1, rows - 1), 0)]
-        for x in range(len(line)):
-            a = min(x // 2, columns - 1) * HIDDEN
-            b = max(min(x // 2 + 2 * (x % 2) - 1, columns - 1), 0) * HIDDEN
-            for n in range(0, HIDDEN, FLOATS):
-                first = load(here, a + n) * near + load(other, a + n) * far
-                second = load(here, b + n) * near + load(other, b + n) * far
-                store(out, x * HIDDEN + n, first * near + second * far)
+        for n in range(0, HIDDEN, FLOATS):
+            before = middle = load(here, n) * near + load(other, n) * far
+            for x in range(0, len(line), 2):
+                at = min(x // 2 + 1, columns - 1) * HIDDEN + n
+                after = load(here, at) * near + load(other, at) * far
+                # At an odd end, the second pixel's sums land on the first's, and are replaced.
+                store(out, min(x + 1, len(line) - 1) * HIDDEN + n, middle * near + after * far)
+                store(out, x * HIDDEN + n, middle * near + before * far)
+                before, middle = middle, after
         _multiply(level[row * len(line) :], 1, len(level) // len(weights), weights, out)
         for head in range(0 if len(fine) else len(heads)):
-            target = odds[head, z, y]
-            for x in range(len(line)):
-                target[x] += _respond(line, x, heads, head)
+            _respond(line, heads, head, odds[head, z, y])
 
 
 @kernel
@@ -192,23 +195,27 @@ def _descend(
             for h in range(HIDDEN):
                 hidden[n, h] = 0
         _multiply(flat, features + 1, 1, weights[: features + 1], hidden)
+        for k in range(len(odds)):
+            for n in range(size):
+                odds[k, n] = weights[bias, k]
+            _respond(hidden, weights, features + 1 + k, odds[k])
         for n in range(size):
             most, whole = np.float32(-np.inf), np.float32(0)
             for k in range(len(odds)):
-                odds[k] = weights[bias, k] + _respond(hidden, n, weights, features + 1 + k)
-                most = max(most, odds[k])
+                most = max(most, odds[k, n])
             for k in range(len(odds)):
-                odds[k] = np.exp(max(odds[k] - most, np.float32(-30)))
-                whole += odds[k]
+                odds[k, n] = np.exp(max(odds[k, n] - most, np.float32(-30)))
+                whole += odds[k, n]
             for k in range(len(odds)):
-                odds[k] = odds[k] / whole - np.float32(k == classes[draws[step * size + n, 0]])
-                gradient[bias, k] += odds[k]
+                right = np.float32(k == classes[draws[step * size + n, 0]])
+                odds[k, n] = odds[k, n] / whole - right
+                gradient[bias, k] += odds[k, n]
             for h in range(0, HIDDEN, FLOATS):
                 active, back = max(load(hidden, n * HIDDEN + h), 0), repeat(np.float32(0))
                 for k in range(len(odds)):
                     at = (features + 1 + k) * HIDDEN + h
-                    store(gradient, at, load(gradient, at) + active * odds[k])
-                    back += load(weights, at) * odds[k]
+                    store(gradient, at, load(gradient, at) + active * odds[k, n])
+                    back += load(weights, at) * odds[k, n]
                 store(hidden, n * HIDDEN + h, where(active > 0, back, 0))
         _multiply(flat, 1, features + 1, hidden, gradient[: features + 1])
         pace = rate * min(1.0, 2 * (1 - step / steps))
