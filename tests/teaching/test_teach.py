@@ -154,7 +154,6 @@ def test_objects_become_strokes_with_the_class_that_is_painted_on_them():
         made[15].tolist()
         == np.repeat([0, 1, 2, 1, 0, 1, 3, 1, 0], [7, 3, 10, 3, 14, 3, 10, 3, 7]).tolist()
     )
-    assert np.array_equal(strokes_from(objects, complete=True), 1 + (objects > 0))
 
 
 @pytest.mark.parametrize(("sign", "polarity"), [(1, "bright"), (-1, "dark")])
@@ -164,6 +163,15 @@ def test_tuning_carries_to_another_image(sign, polarity):
     assert (settings.polarity, settings.min_size) == (polarity, 9)
     found, truth = segment(sign * 40.0 * other.image + 900, **settings).labels > 0, other.truth > 0
     assert (found & truth).sum() / (found | truth).sum() > 0.85
+
+
+@pytest.mark.parametrize("complete", [False, True])
+def test_examples_that_the_button_misses_teach_their_texture(complete):
+    y, x = np.mgrid[:256, :256]
+    truth = (np.hypot(y % 85 - 42, x % 85 - 42) < 24) * (1 + y // 85 * 3 + x // 85)
+    examples, classes = truth * (complete or truth % 4 == 1), 1 + (truth > 0)
+    settings = tune(textured(classes), examples, complete=complete)
+    assert agreement(segment(textured(classes.T, 1), **settings).classes, classes.T) > 0.95
 
 
 def test_touching_examples_turn_splitting_on():

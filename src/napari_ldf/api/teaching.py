@@ -5,15 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.image import as_array, check_image, check_mask, is_colour, read_grey
+from napari_ldf.api.whole import segment
+from napari_ldf.image import as_array, check_image, check_mask, is_colour
 from napari_ldf.model import BACKGROUND, Model
 from napari_ldf.result import Frame, drain
 from napari_ldf.settings import Settings
 from napari_ldf.teaching import channels
 from napari_ldf.teaching.examples import Lesson
 from napari_ldf.teaching.learning import learn
-from napari_ldf.teaching.strokes import as_labels, read_labels, read_strokes, strokes_from
+from napari_ldf.teaching.strokes import (
+    as_labels,
+    lines_across,
+    read_labels,
+    read_strokes,
+    strokes_from,
+)
 from napari_ldf.teaching.views import Stack
+
+# The button finds the examples if it covers this much more of them than of their rings.
+_AGREEMENT = 0.3
 
 Names = Mapping[int, str] | Sequence[str] | None
 
@@ -36,8 +46,7 @@ def teach(
     spacing : the pixel size along each axis.
     mask : true where the strokes count; one for all images, or a list.
     names : the classes' names, by their number or in a list that starts with class 1.
-    objects : for each image, a label image with a few whole objects, as further examples. The
-        ring around each counts as background.
+    objects : for each image, a label image with a few whole objects, as further examples.
 
     Examples
     --------
@@ -101,8 +110,7 @@ def tune(
     Parameters
     ----------
     image, spacing, mask : as for `segment`.
-    examples : a label image with a few whole objects. The ring just around them counts as
-        background, and everything else as unknown.
+    examples : a label image with a few whole objects.
     complete : whether `examples` holds every object, so that all the rest is background.
     **settings : the other settings.
 
@@ -124,12 +132,48 @@ def tune(
     if not labels.any():
         where = "" if mask is None else " inside the mask"
         raise ValueError(f"the examples hold no object{where}: click or paint a few first")
-    strokes = strokes_from(labels, None, start.spacing, complete)
-    model = teach(image, strokes, start.spacing, mask)
-    grey = read_grey(image, (slice(None),) * len(shape))
-    outside, inside = (np.nanmean(grey[strokes == n], dtype=float) for n in model.classes)
-    polarity = "bright" if inside >= outside else "dark"
+    if complete:
+        model = teach(image, BACKGROUND + (labels > 0), start.spacing, mask)
+    else:
+        model = teach(image, None, start.spacing, mask, objects=labels)
+    polarity = "dark" if model.dark else "bright"
     return start.replace(model=model, polarity=polarity, split=start.split or _touch(labels))
+
+
+def example_strokes(
+    image: Any,
+    objects: np.ndarray,
+    strokes: np.ndarray | None = None,
+    spacing: Sequence[float] | None = None,
+    mask: Any = None,
+) -> np.ndarray:
+    """The strokes that stand for some example objects, together with any that are painted.
+
+    The ring around an example may hold its neighbours, and says nothing of the background further
+    off. So unless strokes are painted, a first guess at all objects mends the ring, and labels a
+    few lines across the image. The guess is the button's, if that finds the examples.
+    """
+    made = strokes_from(objects, strokes, spacing)
+    inside, ring = made > BACKGROUND, made == BACKGROUND
+    if (strokes is not None and strokes.any()) or not (inside.any() and ring.any()):
+        return made
+    image = np.asarray(channels.with_channels(as_array(image), objects.ndim))
+    image = image[..., : channels.shared([image])]
+    grey = channels.grey_of(image, channels.balance_of([image[None] if image.ndim == 3 else image]))
+    polarity = "dark" if np.nanmean(grey[inside]) < np.nanmean(grey[ring]) else "bright"
+    spacing = spacing or (1.0,) * objects.ndim
+    seen = image if image.shape[-1] == 3 else grey
+    guess = np.asarray(segment(seen, polarity, spacing=spacing, mask=mask).labels) > 0
+    lines = lines_across(inside, spacing)
+    if guess[inside].mean() - guess[ring].mean() > _AGREEMENT:
+        inside |= lines & guess
+    else:
+        # Wherever objects look like the examples, these outweigh lines that call all background.
+        model = teach(image, np.where(inside, made, lines), spacing, mask)
+        seen = image if model.channels > 1 else grey
+        guess = np.asarray(segment(seen, spacing=spacing, model=model, sensitivity=0.65).labels) > 0
+    outside = (lines | ring) & ~guess
+    return np.where(inside, BACKGROUND + 1, outside if outside.any() else ring).astype(np.uint8)
 
 
 def _touch(labels: np.ndarray) -> bool:
@@ -171,6 +215,7 @@ def _lesson(spacing: Any, image: Any, strokes: Any, objects: Any, mask: Any) -> 
     strokes = labels.get("strokes")
     if objects is not None:
         painted = None if strokes is None else read_strokes(strokes)
-        strokes = strokes_from(read_labels(labels["objects"], "objects"), painted, spacing)
+        objects = read_labels(labels["objects"], "objects")
+        strokes = example_strokes(image, objects, painted, spacing, check_mask(mask, shape))
     ndim = 3 if len(shape) == 3 and min(shape) > 1 else 2
     return Lesson(image, strokes, check_mask(mask, shape), Stack(shape, spacing, ndim))

@@ -64,9 +64,7 @@ def judge(image: Array, shape: tuple[int, ...], settings: Settings) -> Whole:
     stack = Stack(shape, settings.spacing, model.ndim)
     own = exposure.measure(stack.sample(image), model.balance)
     low, high = exposure.grey_range(own, model.exposures)
-    return Whole(
-        model, stack, (high, low) if model.dark else (low, high)
-    )
+    return Whole(model, stack, (high, low) if model.dark else (low, high))
 
 
 def run(
@@ -115,6 +113,8 @@ def run(
     def seams(number: int) -> np.ndarray:
         likelihood = forces.probabilities(odds)[model.classes.index(number)]
         planes = upsample(likelihood, forces.BLOCK, pixels.shape)
+        # The probability shows the necks, and the grey values show dim seams.
+        planes *= 0.3 + 0.7 * pixels.clip(0, 1)
         return from_planes(_seams(planes, whole.stack, splitting[number]), axis)
 
     def fields() -> dict[str, np.ndarray]:
