@@ -1,5 +1,6 @@
 """What the widget's parts share."""
 
+from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
@@ -8,11 +9,12 @@ from qtpy.QtCore import QObject, Signal
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.gui.labels.history import History
 from napari_ldf.gui.labels.store import HUGE, LabelStore
+from napari_ldf.gui.layers.drawings import Drawing
 from napari_ldf.gui.layers.live import LiveView
 from napari_ldf.gui.layers.source_image import SourceImage, finest
 from napari_ldf.gui.panels.form import Form
 from napari_ldf.gui.panels.target import Target
-from napari_ldf.gui.worker import Worker
+from napari_ldf.gui.worker import Job, Worker, at_once
 from napari_ldf.image import Array
 from napari_ldf.settings import Settings
 
@@ -39,6 +41,7 @@ class Context(QObject):
         super().__init__(parent)
         self.viewer = viewer
         self.playback_seconds = 0.0
+        self._added = False
         self.form = Form(Settings, self)
         self.click_form = Form(ClickSettings, self)
         self.worker = Worker(self)
@@ -66,6 +69,20 @@ class Context(QObject):
         layer = self.target.labels_shown(source)
         return self.history.find(layer, source) or self.history.store(layer, source)
 
+    def draw(self, source: SourceImage, drawing: Drawing) -> None:
+        """Show a finished job's outlines. Adding two layers at once would stall the window."""
+        added, self._added = self._added, False
+        if not added or self.worker.busy:
+            self.live.show(source, drawing)
+            return
+        self.worker.submit(
+            Job(
+                lambda: at_once("", lambda: drawing),
+                partial(self.live.show, source),
+                layers=(source.layer,),
+            )
+        )
+
     def mask(self, source: SourceImage) -> Array | None:
         layer = self.target.mask_for(source)
         if layer is None:
@@ -85,4 +102,5 @@ class Context(QObject):
         return NO_LABELS if self.target.labels_shown(source) is None else None
 
     def _labels_created(self, store: Any) -> None:
+        self._added = True
         self.target.use_labels(store.layer, store.source)

@@ -1,4 +1,4 @@
-"""The two places where the widget reaches into napari.
+"""The places where the widget reaches into napari.
 
 If a release of napari moves what they use, they warn and do nothing. The tests then fail.
 """
@@ -47,19 +47,33 @@ def guard_layer_removal(viewer: ViewerModel) -> None:
     viewer.layers.events.removing.connect(make_current)
 
 
-def add_in_stages(viewer: ViewerModel, layer: Layer) -> None:
+def add_in_stages(viewer: ViewerModel, layer: Layer, *, select: bool = True) -> None:
     """Add a layer, leaving the cursors of its painting tools for a moment later.
 
-    Building them is half of the time for which adding a Labels layer stalls the window.
+    Building them is half of the time for which adding a Labels layer stalls the window. napari
+    selects every new layer, which takes the user's tool away, even in the middle of a stroke.
     """
     if not hasattr(layer, "_overlays"):
         _warn("a layer's cursors", "adding a layer stalls the window for longer")
+    if not hasattr(viewer.layers, "_activate_on_insert"):
+        _warn("what selects a new layer", "the brush may be put down while you paint")
     cursors = [each for each in getattr(layer, "_overlays", {}).values() if each.visible]
     for cursor in cursors:
         cursor.visible = False
-    viewer.add_layer(layer)
+    viewer.layers._activate_on_insert = select
+    try:
+        viewer.add_layer(layer)
+    finally:
+        viewer.layers._activate_on_insert = True
     for turn, cursor in enumerate(cursors, 1):
         QTimer.singleShot(turn * _STAGE_MS, partial(_reveal, cursor))
+
+
+def skip_thumbnail(layer: Any) -> None:
+    """Leave a layer's icon blank. For outlines, drawing it takes longer than drawing them."""
+    if not hasattr(layer, "_update_thumbnail"):
+        _warn("a layer's thumbnail", "outlines are drawn more slowly")
+    layer._update_thumbnail = lambda: None
 
 
 def _canvas(viewer: Any) -> Any:

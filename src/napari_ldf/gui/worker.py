@@ -17,6 +17,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 THREAD_NAME = "napari-ldf-job"
 _POLL_MS = 5
 _REPORT_SECONDS = 0.2
+_QUICK_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Job:
     ended : is called last, however the job ended.
     seconds : the time over which playback spreads the drawings; 0 is full speed.
     layers : the layers without which the job makes no sense.
+    quick : it is usually over at once. The window waits for that, and so is drawn only once.
     """
 
     begin: Callable[[], Updates | None]
@@ -58,6 +60,7 @@ class Job:
     ended: Callable[[], None] = lambda: None
     seconds: Callable[[], float] = lambda: 0.0
     layers: tuple[Any, ...] = ()
+    quick: bool = False
     paused: bool = False
     stopped: bool = False
     hurried: bool = False
@@ -169,6 +172,9 @@ class Worker(QObject):
         if self.job:
             self.job.hurried = True
         self._advance()
+        if job.quick and (thread := self._thread) and thread.job is job and not thread.seconds:
+            thread.join(_QUICK_SECONDS)
+            self._poll()
 
     def replace(self, job: Job) -> None:
         """Queue a job in place of all that still wait."""

@@ -148,7 +148,7 @@ class Segmenter(QObject):
         else:
             context.history.commit(outcome.store, [outcome.edit], [run], again=again)
             outcome.edit = None
-        context.live.show(request.source, outcome.drawing)
+        context.draw(request.source, outcome.drawing)
         if request is self.request:
             self.outcome = outcome
         if outcome.result is not None:

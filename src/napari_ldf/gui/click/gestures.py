@@ -166,6 +166,7 @@ class Gestures(QObject):
                 ended=context.live.end,
                 seconds=lambda: _PLAYBACK_SHARE * context.playback_seconds,
                 layers=(source.layer,),
+                quick=True,
             )
         )
 
@@ -186,7 +187,7 @@ class Gestures(QObject):
             known = self.current(store)
             same = all(np.array_equal(store.labels[c.box], c.values) for c in answer.changes)
             context.history.commit(store, [*map(store.prepare, answer.changes)], answer.steps)
-            context.live.show(source, answer.drawing)
+            context.draw(source, answer.drawing)
             if isinstance(step := answer.steps[-1], Click):
                 self._select(store, step)
                 self.answered.emit(answer.result)

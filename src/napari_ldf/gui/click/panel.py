@@ -148,7 +148,7 @@ class ClickPanel(QWidget):
     def _plot(self, result: Result) -> None:
         self.context.click_form.show_estimates(result.settings)
         if result.settings.preset == "paper":
-            self.hover.worker.submit(
+            self.context.worker.submit(
                 Job(lambda: at_once("Plotting", result.fields), done=self.histogram.plot)
             )
         else:

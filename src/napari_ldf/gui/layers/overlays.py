@@ -7,7 +7,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer, Points, Shapes, Vectors
 
 from napari_ldf.gui.layers.coordinates import align
-from napari_ldf.gui.workarounds import add_in_stages
+from napari_ldf.gui.workarounds import add_in_stages, skip_thumbnail
 
 # For each overlay, the image that it lies over and the pixel at which it starts.
 _OVERLAYS: WeakKeyDictionary[Layer, tuple[ref, np.ndarray | None]] = WeakKeyDictionary()
@@ -29,10 +29,9 @@ def add_overlay(
     if isinstance(overlay, Shapes | Points | Vectors):
         # On this event the viewer works out its sliders again, which takes longer than drawing.
         overlay.events.data.block()
+        skip_thumbnail(overlay)
     lay_over(overlay, image, corner)
-    selected = list(viewer.layers.selection)
-    add_in_stages(viewer, overlay)
-    viewer.layers.selection = selected
+    add_in_stages(viewer, overlay, select=False)
 
 
 def remove_overlay(viewer: ViewerModel, overlay: Layer | None) -> None:
