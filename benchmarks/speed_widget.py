@@ -4,13 +4,17 @@ python -m benchmarks.speed_widget [--quick]        (with no display: xvfb-run -a
 """
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from statistics import median
 
 import numpy as np
 
 import napari_ldf
-from benchmarks.tables import HEADER, markdown
+from benchmarks.tables import HEADER, markdown, publish
 from napari_ldf.samples import light
 
 
@@ -111,6 +115,64 @@ class Bench:
         shapes = self.viewer.add_shapes()
         return median(ours), median(self.until_drawn(lambda at=at: by_hand(at)) for at in centres)
 
+    def strokes(self):
+        """The tutorial's strokes at twice the size: seconds to a result, and the longest stalls."""
+        from qtpy.QtCore import QEvent
+        from qtpy.QtWidgets import QApplication
+        from skimage import data, transform
+
+        from tests.gui.scenes import TISSUE_STROKES
+
+        ui, seconds, gaps = self.ui, [], []
+        image = transform.rescale(data.immunohistochemistry(), 2, 3, channel_axis=-1)
+        self.show((255 * image).round().astype(np.uint8))
+        panning = self.gaps(lambda: ui.drag([(512 + 10 * at,) * 2 for at in range(15)]))
+        ui.key("T")
+
+        def let_go(place):
+            ui.send(QEvent.Type.MouseButtonRelease, place)
+            QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
+            self.driver.wait_until(lambda: ui.context.worker.idle)
+
+        for number, points in TISSUE_STROKES:
+            ui.choose_class(number)
+            place = ui.hold(2 * np.array(points))
+            self.driver.wait(0.1)
+            gaps.append(
+                self.gaps(lambda at=place: seconds.append(self.until_drawn(lambda: let_go(at))))
+            )
+            ui.settle()
+        ui.key("T")
+        # The first stroke has no result.
+        return median(seconds[1:]), (median(gaps[1:]), panning)
+
+
+def after_installing():
+    """Seconds from a press to a run's labels and then a click's, with nothing compiled."""
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "benchmarks.speed_widget", "--first"]
+        return float(subprocess.check_output(command, env={**os.environ, "NUMBA_CACHE_DIR": cache}))
+
+
+def first_use():
+    import napari
+
+    from tests.gui import driver
+
+    viewer, (image, centres) = napari.Viewer(), discs(512, 5)
+    viewer.add_image(image)
+    ui = driver.Driver(viewer)
+    start = time.perf_counter()
+    ui.press(ui.widget.segment, settle=False)
+    driver.wait_until(lambda: ui.context.worker.idle)
+    ui.target.labels.value = None
+    ui.key("K", settle=False)
+    ui.click(centres[2], settle=False)
+    driver.wait_until(lambda: ui.context.worker.idle)
+    print(time.perf_counter() - start, flush=True)
+    assert ui.labels.any()
+    viewer.close()
+
 
 def main(quick: bool = False) -> None:
     size = 1024 if quick else 2048
@@ -122,15 +184,16 @@ def main(quick: bool = False) -> None:
     rows = [
         (f"Press to final layers, {size}², 100 objects", shown, bench.press(few), "1.5"),
         (f"Press to final layers, {size}², 5,041 objects", shown, bench.press(many), "1.5"),
-        (f"Click to final layers, {size}²", shown, bench.click(few, centres), None),
+        (f"Click to final layers, {size}²", shown, bench.click(few, centres), "1.3"),
     ]
-    for speed in ("full speed", "normal"):
-        for first in (True, False):
-            work = f"Longest event-loop gap, 5,041 objects, {'first' if first else 'later'} run"
-            rows.append(
-                (f"{work}, playback {speed}", panned, bench.run_gaps(many, speed, first=first), "2")
-            )
+    for speed in ("full speed", "normal speed"):
+        for run in ("first", "later"):
+            gaps = bench.run_gaps(many, speed, first=run == "first")
+            rows.append((f"Longest stall, 5,041 objects, {run} run, {speed}", panned, gaps, "2"))
+    stroke, gaps = bench.strokes()
+    rows.append(("Longest stall after a stroke, 1024² RGB", panned, gaps, "2"))
     bench.viewer.close()
+    first = after_installing()
     table = [
         (
             work,
@@ -141,10 +204,22 @@ def main(quick: bool = False) -> None:
         )
         for work, peer, (a, b), most in rows
     ]
-    print(markdown(HEADER, table))
+    table += [
+        (
+            "End of a stroke to its result, 1024² RGB",
+            f"{1e3 * stroke:.0f} ms",
+            None,
+            None,
+            "<= 300 ms",
+        ),
+        ("First result and first click after installing", f"{first:.1f} s", None, None, "<= 5 s"),
+    ]
+    publish("speed-widget", markdown(HEADER, table))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="smaller images and one repeat")
-    main(parser.parse_args().quick)
+    parser.add_argument("--first", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    first_use() if arguments.first else main(arguments.quick)

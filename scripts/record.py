@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from qtpy.QtCore import QEvent
+
+from tests.gui.scenes import TISSUE_STROKES
 
 FOLDER = Path(__file__).parent.parent / "docs" / "images"
 ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])
@@ -31,7 +34,7 @@ class Studio:
         self.viewer.dims.ndisplay = 2
         self.viewer.layers.clear()
         self.window.resize(*size)
-        self.ui.press(self.ui.widget.reset)
+        self.ui.widget.reset.click()
         *_, layer = self.viewer.open_sample("napari-ldf", sample)
         self.driver.wait(0.5)
         self.viewer.reset_view()
@@ -52,12 +55,24 @@ class Studio:
         ImageDraw.Draw(frame).polygon([*map(tuple, ARROW + self.pointer)], "white", "black")
         self.frames.append((frame, milliseconds))
 
-    def glide(self, widget, place=None):
+    def glide(self, widget, place=None, frames=6):
         corner = widget.mapTo(self.window, widget.rect().topLeft())
         place = (widget.width() / 2, widget.height() / 2) if place is None else place
-        for point in np.linspace(self.pointer, np.add((corner.x(), corner.y()), place), 6):
+        for point in np.linspace(self.pointer, np.add((corner.x(), corner.y()), place), frames):
             self.pointer = point
             self.film(50)
+
+    def paint(self, layer, points):
+        """Film a stroke while the button is down, and wait for its result and the shares."""
+        end = self.ui.hold(points)
+        self.glide(self.ui.canvas.native, end, frames=2)
+        self.ui.send(QEvent.Type.MouseButtonRelease, end)
+        self.rest()
+
+    def rest(self):
+        for _ in range(2):
+            self.ui.settle()
+            self.driver.wait(0.3)
 
     def film_job(self, most, milliseconds):
         """Film the running job, whose playback is slowed so that no frame is missed."""
@@ -95,15 +110,57 @@ def animation(studio):
         studio.film_job(18, 70)
         studio.film(900)
     ui.press(ui.widget.clicking.mode)
+
+    layer = begin_teaching(studio, (880, 620))
+    for number, points in TISSUE_STROKES[:5]:
+        ui.choose_class(number)
+        studio.glide(ui.canvas.native, ui.on_canvas(layer, points[0]), frames=3)
+        studio.paint(layer, points)
+        studio.film(700)
+    studio.film(1500)
+    stop_teaching(studio)
     for dock in docks:
         dock.show()
 
     pictures, durations = zip(*studio.frames, strict=True)
     # One palette for all frames lets the file hold only what changes between them.
     sheet = Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures[::6]]))
-    palette = sheet.quantize(64, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    palette = sheet.quantize(96, Image.Quantize.MAXCOVERAGE, kmeans=2)
     first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
     first.save(FOLDER / "demo.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def begin_teaching(studio, size):
+    ui, panel = studio.ui, studio.ui.widget.teaching
+    layer = studio.open("tissue", size)
+    layer.name = "tissue"
+    ui.press(panel.mode)
+    ui.press(panel.add)
+    for row, name in zip(panel.classes.rows[1:], ("brown", "blue"), strict=True):
+        ui.type_in(row.name, name)
+    return layer
+
+
+def stop_teaching(studio):
+    studio.ui.widget.teaching.mode.setChecked(False)
+    studio.ui.widget.teacher.start_again()
+
+
+def teaching(studio):
+    """The tutorial's stained tissue."""
+    ui = studio.ui
+    begin_teaching(studio, (1280, 720))
+    for number, points in TISSUE_STROKES:
+        ui.stroke(number, *points)
+    studio.rest()
+    studio.save("teach.png")
+    ui.press(ui.widget.measure)
+    ui.choose(ui.widget.table.sets, "classes")
+    studio.viewer.reset_view()
+    studio.save("classes.png")
+    ui.choose(ui.widget.table.sets, "objects")
+    ui.widget.table.parent().hide()
+    stop_teaching(studio)
 
 
 def innermost_points(sample):
@@ -177,6 +234,7 @@ if __name__ == "__main__":
         os.environ["NAPARI_CONFIG"] = str(Path(folder) / "settings.yaml")
         studio = Studio()
         animation(studio)
+        teaching(studio)
         screenshots(studio)
         experiments(studio)
         studio.viewer.close()

@@ -37,6 +37,9 @@ contributions:
     - id: napari-ldf.retina
       title: Retina (RGB)
       python_name: napari_ldf.samples:open_retina
+    - id: napari-ldf.tissue
+      title: Stained tissue (RGB)
+      python_name: napari_ldf.samples:open_tissue
     - id: napari-ldf.cell
       title: Cell
       python_name: napari_ldf.samples:open_cell
@@ -82,6 +85,9 @@ contributions:
     - key: retina
       display_name: Retina (RGB)
       command: napari-ldf.retina
+    - key: tissue
+      display_name: Stained tissue (RGB)
+      command: napari-ldf.tissue
     - key: cell
       display_name: Cell
       command: napari-ldf.cell

@@ -201,5 +201,9 @@ def open_retina() -> list[LayerData]:
     return _shipped("retina")
 
 
+def open_tissue() -> list[LayerData]:
+    return _shipped("immunohistochemistry")
+
+
 def open_cell() -> list[LayerData]:
     return _shipped("cell")

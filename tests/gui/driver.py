@@ -65,7 +65,11 @@ class Driver:
         choice.setCurrentIndex(choice.findText(name, Qt.MatchFlag.MatchStartsWith))
 
     def settle(self):
-        wait_until(lambda: all(worker.idle for worker in self.widget.workers))
+        def idle():
+            QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)  # A stroke's teaching.
+            return all(worker.idle for worker in self.widget.workers)
+
+        wait_until(idle)
 
     def press(self, button, settle=True):
         assert button.isEnabled(), button.toolTip()
@@ -131,13 +135,28 @@ class Driver:
             self.settle()
 
     def drag(self, points, modifiers=PLAIN):
+        self.send(QEvent.Type.MouseButtonRelease, self.hold(points, modifiers), modifiers)
+        self.settle()
+
+    def hold(self, points, modifiers=PLAIN):
+        """Drag without letting go. Returns where the pointer is."""
         places = [self.on_canvas(self.target.source.layer, point) for point in points]
         self.send(QEvent.Type.MouseButtonPress, places[0], modifiers, held=LEFT)
         for place in places[1:]:
             wait(0.02)  # napari drops moves that come faster.
             self.send(QEvent.Type.MouseMove, place, modifiers, NO_BUTTON, LEFT)
-        self.send(QEvent.Type.MouseButtonRelease, places[-1], modifiers)
-        self.settle()
+        return places[-1]
+
+    def stroke(self, number, *points):
+        """Paint a class, in teach mode."""
+        self.choose_class(number)
+        self.drag(points)
+
+    def choose_class(self, number):
+        panel = self.widget.teaching
+        while len(self.context.classes) < number:
+            self.press(panel.add)
+        panel.classes.rows[number - 1].brush.click()
 
     def hover(self, point):
         wait(0.02)
@@ -165,4 +184,11 @@ class ModelDriver(Driver):
         self.widget.clicking.pointer.clicked.emit(
             kinds[modifiers], SimpleNamespace(position=position)
         )
+        self.settle()
+
+    def drag(self, points):
+        layer = self.viewer.layers.selection.active
+        with layer.block_history():
+            for point in np.linspace(points[0], points[-1], 20):
+                layer.paint(point, 0 if layer.mode == "erase" else layer.selected_label)
         self.settle()

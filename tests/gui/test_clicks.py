@@ -51,11 +51,12 @@ def test_the_snake_streams_with_its_control_points(clicking):
     live = clicking.context.live
     clicking.speed("slow")
     clicking.click(CENTRES[2], settle=False)
+    clicking.playback.step.click()
     wait_until(lambda: live.points is not None or not clicking.context.worker.busy)
     assert live.outlines.nshapes == 1
     assert np.linalg.norm(live.points.data - CENTRES[2], axis=1).max() < 18
     clicking.speed("full speed")
-    clicking.settle()
+    clicking.press(clicking.playback.pause)
     assert len(live.points.data) == 0
 
 

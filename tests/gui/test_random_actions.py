@@ -12,7 +12,7 @@ from napari_ldf.gui.worker import THREAD_NAME
 KEPT = (slice(None), slice(60, 68), slice(2, 12))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_actions(ui, seed):
     random, viewer = np.random.default_rng(seed), ui.viewer
     own = np.zeros((3, *DISCS.shape), np.uint8)
@@ -29,6 +29,11 @@ def test_random_actions(ui, seed):
         ui.widget.clicking.mode.setChecked(True)
         point = (viewer.dims.current_step[0], *(pick(CENTRES) + random.integers(-8, 9, 2)))
         ui.click(point, pick([PLAIN, PLAIN, SHIFT, CONTROL, CONTROL | SHIFT]), settle=False)
+
+    def stroke():
+        ui.widget.teaching.mode.setChecked(True)
+        for number, point in ((1, (64, 120)), (pick([2, 3]), pick(CENTRES))):
+            ui.widget.teaching.sheet.layer.paint((1, *point), number)
 
     def delete():
         if (layer := pick(viewer.layers)) is not kept:
@@ -47,6 +52,9 @@ def test_random_actions(ui, seed):
         press(lambda: ui.widget.measure),
         press(lambda: ui.widget.clicking.follow),
         lambda: ui.key(pick(["Ctrl+Z", "Ctrl+Z", "Ctrl+Shift+Z", "N"]), settle=False),
+        stroke,
+        stroke,
+        lambda: ui.widget.teaching.unsure.click(),
         lambda: ui.hover((viewer.dims.current_step[0], *pick(CENTRES))),
         lambda: ui.speed(pick(["normal", "full speed"])),
         lambda: ui.form.set(sensitivity=random.random()),

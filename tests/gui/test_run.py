@@ -10,7 +10,7 @@ from napari.layers import Labels, Shapes
 
 import napari_ldf
 from napari_ldf.api import planes
-from napari_ldf.gui.layers import drawings, segments
+from napari_ldf.gui.layers import drawings, live, segments
 from napari_ldf.gui.layers.coordinates import ViewSlice
 from napari_ldf.gui.worker import THREAD_NAME
 
@@ -286,3 +286,12 @@ def test_labels_widen_for_very_many_objects(ui, monkeypatch):
     monkeypatch.setattr(planes, "find", find)
     ui.viewer.add_image(np.zeros(found.shape))
     assert np.array_equal(ui.segment(), found)
+
+
+def test_outlines_do_not_wait_for_napari_to_compile_its_shapes(model, monkeypatch):
+    monkeypatch.setattr(live, "shapes_compiled", threading.Event())
+    model.viewer.add_image(DISCS)
+    model.segment()
+    starts = model.context.live.segments.data[:, 0]
+    assert model.context.live.outlines is None
+    assert np.allclose(np.linalg.norm(starts[:, None] - CENTRES, axis=2).min(axis=1), 15, atol=1.5)

@@ -37,7 +37,8 @@ def test_it_works_on_a_viewer_without_a_window(qapp, qtbot):
     assert viewer.layers["discs labels"].data.max() == 5
 
 
-def test_every_sample_opens_and_becomes_the_chosen_image(ui):
+def test_every_sample_opens_and_becomes_the_chosen_image(model):
+    ui = model
     for sample in MANIFEST.contributions.sample_data:
         *_, layer = ui.viewer.open_sample("napari-ldf", sample.key)
         assert ui.target.source.layer is layer
@@ -46,7 +47,7 @@ def test_every_sample_opens_and_becomes_the_chosen_image(ui):
 
 def test_every_setting_has_a_control(ui):
     for model, form in ((Settings, ui.form), (ClickSettings, ui.context.click_form)):
-        assert set(model.model_fields) - set(form.controls) <= {"spacing", "choice"}
+        assert set(model.model_fields) - set(form.controls) <= {"spacing", "choice", "model"}
         assert form.settings == model()
 
 
@@ -78,19 +79,23 @@ def test_it_fits_a_small_screen(ui, theme):
     assert widget.minimumSizeHint().height() <= 300
 
 
-def test_the_table_takes_no_room_from_the_main_controls(ui):
+@pytest.mark.parametrize("key", "KT")
+def test_the_table_takes_no_room_from_the_main_controls_or_the_labels(ui, key):
     window = ui.widget.window()
     size = window.size()
     window.resize(1366, 700)  # 768 pixels, less the title bar and a task bar.
     ui.viewer.add_image(np.stack([[DISCS] * 2] * 3), axis_labels=tuple("tcyx"))
     ui.segment()
-    ui.key("K")
+    ui.key(key)
+    if key == "T":
+        ui.choose_class(8)
     ui.press(ui.widget.measure)
     wait(0.1)
-    export, height = ui.widget.export, window.height()
-    visible = export.visibleRegion().boundingRect()
+    save, height = ui.widget.save, window.height()
+    visible = save.visibleRegion().boundingRect()
     window.resize(size)
-    assert visible == export.rect()
+    assert visible == save.rect()
+    assert ui.layer in ui.viewer.layers[-3:]
     assert height <= 720
 
 
@@ -99,7 +104,9 @@ def test_napari_still_has_what_the_workarounds_use_and_a_change_is_named(ui, mon
     with warnings.catch_warnings():
         warnings.simplefilter("error", workarounds.NapariChangedWarning)
         workarounds.guard_layer_removal(ui.viewer)
-        workarounds.add_in_stages(ui.viewer, Labels(np.zeros((9, 9), int)))
+        workarounds.add_in_stages(ui.viewer, layer := Labels(np.zeros((9, 9), int)), select=False)
+        workarounds.skip_thumbnail(layer)
+    assert ui.viewer.layers.selection.active is None
     with pytest.warns(workarounds.NapariChangedWarning, match="cannot find its canvas"):
         workarounds.guard_layer_removal(type("Changed", (), {"window": None})())
 

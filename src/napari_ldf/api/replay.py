@@ -106,10 +106,12 @@ def replay_steps(
     mask: Any = None,
     zeros: Zeros = np.zeros,
     then: Sequence[Run] = (),
+    channels: Array | None = None,
 ) -> Generator[Frame, None, Labelling]:
     """Bring back a recipe's work on the image that it belongs to, and `then` do some more runs.
 
-    The frames' progress is that of the whole.
+    The frames' progress is that of the whole. `channels` is the image with all its channels last,
+    for the runs of a model that was taught on several.
     """
     work, steps = recipe.saved_work, [*recipe.pending_steps, *then]
     if work is None:
@@ -129,7 +131,9 @@ def replay_steps(
 
         if isinstance(step, Run):
             run = recipe.spelt_out(step)
-            found = yield from relay(find(run, image, shape, spacing, mask), overall)
+            several = run.settings.model is not None and run.settings.model.channels > 1
+            seen_by_run = channels if several and channels is not None else image
+            found = yield from relay(find(run, seen_by_run, shape, spacing, mask), overall)
             kept = state.kept()
             # Objects that the user has seen keep their ids, unless they are too many to compare.
             seen = (work is not None or number >= len(steps) - len(then)) and not is_lazy(found)
@@ -162,7 +166,12 @@ def _find_again(step: Click, state: Labelling) -> None:
 
 
 def whole_steps(
-    image: Array, recipe: Recipe, run: Run, spacing: Sequence[float] | None = None, mask: Any = None
+    image: Array,
+    recipe: Recipe,
+    run: Run,
+    spacing: Sequence[float] | None = None,
+    mask: Any = None,
+    channels: Array | None = None,
 ) -> Generator[Frame, None, Array]:
     """A batch's whole `run` on the image that a recipe belongs to, with the user's work kept.
 
@@ -185,5 +194,7 @@ def whole_steps(
             for sizes in (recipe.image.spacing, spacing)
         )
         done = mask is None and np.allclose(saved, given)
-    state = yield from replay_steps(image, recipe, spacing, mask, then=() if done else (run,))
+    state = yield from replay_steps(
+        image, recipe, spacing, mask, then=() if done else (run,), channels=channels
+    )
     return state.labels

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from napari_ldf.analysis_settings import Analysis
 from napari_ldf.api.fingerprint import fingerprint, window_at, window_fingerprint
+from napari_ldf.api.strokes import Teaching
 from napari_ldf.api.work import Correction, Work
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.image import as_array, is_colour
@@ -139,6 +140,11 @@ class Stamp(SettingsModel):
     fingerprint: str
     whole: bool = False
 
+    @property
+    def saved_unit(self) -> str | None:
+        """None where the image's own is meant: version 1 saved no unit."""
+        return self.unit or ("px" if self.whole else None)
+
 
 class Recipe(SettingsModel):
     """Settings for any image, and the work that was done on one.
@@ -153,6 +159,7 @@ class Recipe(SettingsModel):
     work : the labels that the steps and any painting gave.
     others : the work on the image's other channels.
     corrections : the user's changes to this image's cells, rings and spots, by their set's name.
+    teaching : the strokes and classes from which the settings' model was taught, on any image.
     """
 
     model: str = Field(default_factory=model_version)
@@ -166,6 +173,7 @@ class Recipe(SettingsModel):
     work: Work | None = None
     others: tuple["Recipe", ...] = ()
     corrections: dict[str, Correction] = Field(default_factory=dict)
+    teaching: Teaching | None = None
 
     @property
     def has_clicks(self) -> bool:
@@ -271,10 +279,13 @@ class Recipe(SettingsModel):
         )
 
     def label_shape(self, shape: tuple[int, ...], spacing: Any = None) -> tuple[int, ...]:
-        """An image's shape without its colour axis, if it has one."""
+        """An image's shape without its axis of colours or of a taught model's channels."""
         per_axis = [step.box if isinstance(step, Run) else step.place for step in self.steps]
         saved = self.image.shape if self.image and self.saved_work else None
         known: Any = next((each for each in [spacing, saved, *per_axis] if each is not None), None)
+        model = self.settings.model
+        if model is not None and len(shape) > 2 and 1 < model.channels == shape[-1]:
+            return shape[:-1] if known is None or len(known) < len(shape) else shape
         return shape[:-1] if is_colour(shape, known) else shape
 
     def _last_run(self, steps: tuple[Step, ...]) -> Run | None:

@@ -89,7 +89,7 @@ def segment_input(item: Input, job: BatchJob, mask: Array) -> Generator[float, N
         mask = np.broadcast_to(mask, shape)
     volume = "Z" in axes and shape[axes.index("Z")] > 1 and not recipe.slices
     known = (layout if volume else layout.without("Z")).spacing
-    spacing = [layout.sizes.get(axis, known[-1]) for axis in axes] if known else None
+    spacing = layout.label_spacing if known else None
     if volume and spacing is None:
         notes.append("the file gives no voxel size, so cubes were assumed; see --spacing")
     seen = tuple(n for n, axis in enumerate(axes) if axis in ("ZYX" if volume else "YX"))
@@ -111,9 +111,10 @@ def segment_input(item: Input, job: BatchJob, mask: Array) -> Generator[float, N
         found_in_planes = find(run, channels, shape, spacing, mask)
         labels = yield from relay(found_in_planes, lambda each: watch(each[1]))
     elif scripted:
-        labels = (yield from relay(replay_steps(image, own, spacing, mask), watch)).labels
+        steps = replay_steps(image, own, spacing, mask, channels=channels)
+        labels = (yield from relay(steps, watch)).labels
     else:
-        labels = yield from relay(whole_steps(image, own, run, spacing, mask), watch)
+        labels = yield from relay(whole_steps(image, own, run, spacing, mask, channels), watch)
     if not all(finished):
         notes.append("the solver did not converge within --max-steps")
     known_sets = Known()
@@ -233,11 +234,7 @@ def _with_sizes(layout: Layout, job: BatchJob, own: Recipe | None) -> Layout:
         layout = layout.with_offered_size()
     stamp = own.image if own else None
     if stamp and stamp.spacing and (stamp.unit or {*stamp.spacing} != {1}):
-        saved = {a: size for a, size in zip(axes, stamp.spacing, strict=True) if a in spatial}
-        corrected = layout.with_sizes(saved, stamp.unit, "the saved work")
-        before = layout.in_unit(corrected.unit).spacing
-        if before is None or not np.allclose(before, [*saved.values()], rtol=1e-6, atol=0):
-            layout = corrected
+        layout = layout.with_saved_size(stamp.spacing, stamp.saved_unit)
     given, size_from = job.spacing, "the command line"
     # Settings that were saved with one image do not overrule another's own size.
     if given is None and (job.recipe.image is None or layout.spacing is None):

@@ -12,6 +12,7 @@ from napari_ldf.gui.labels.store import HUGE, LabelStore
 from napari_ldf.gui.layers.drawings import Drawing
 from napari_ldf.gui.layers.live import LiveView
 from napari_ldf.gui.layers.source_image import SourceImage, finest
+from napari_ldf.gui.layers.strokes import Classes, extended
 from napari_ldf.gui.panels.form import Form
 from napari_ldf.gui.panels.target import Target
 from napari_ldf.gui.worker import Job, Worker, at_once
@@ -36,12 +37,19 @@ class Context(QObject):
 
     said = Signal(str)
     redrawn = Signal()  # A layer was drawn again, which is the only sign of a change in place.
+    selected = Signal()  # Another layer is the active one.
+    moved = Signal()  # An image has another place in the world.
+    slid = Signal()  # Another slice or frame is on display.
+    classes_changed = Signal()
+    # A run's layer, and its objects as `Classified`; None for a run without classes.
+    classified = Signal(object, object)
 
     def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
         super().__init__(parent)
         self.viewer = viewer
         self.playback_seconds = 0.0
         self._added = False
+        self._classes = extended((), 2)
         self.form = Form(Settings, self)
         self.click_form = Form(ClickSettings, self)
         self.worker = Worker(self)
@@ -56,6 +64,17 @@ class Context(QObject):
             self.click_form.refused,
         ):
             problem.connect(self.said)
+
+    @property
+    def classes(self) -> Classes:
+        """The name and colour of each class that strokes can have, from class 1 on."""
+        return self._classes
+
+    @classes.setter
+    def classes(self, classes: Classes) -> None:
+        if classes != self._classes:
+            self._classes = classes
+            self.classes_changed.emit()
 
     def say(self, text: str) -> None:
         self.said.emit(text)

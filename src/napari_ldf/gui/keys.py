@@ -6,7 +6,7 @@ from typing import Any
 
 from app_model.types import KeyBinding
 
-CLICK_MODE, NEXT_OUTLINE = "K", "N"
+CLICK_MODE, TEACH_MODE, NEXT_OUTLINE = "K", "T", "N"
 CONTROL = "Cmd" if sys.platform == "darwin" else "Ctrl"
 UNDO, REDO = f"{CONTROL}+Z", f"{CONTROL}+Shift+Z"
 

@@ -1,34 +1,34 @@
-"""Compiling, or loading from the cache, all that a first run or click needs."""
+"""Compiling, or loading from the cache, all that a first run, click or stroke needs."""
 
 import numpy as np
 
-from napari_ldf import segment, segment_at
+from napari_ldf import segment, segment_at, teach
+from napari_ldf.gui.layers import live
 from napari_ldf.gui.worker import Update, Updates
+from napari_ldf.precompile import disc
 
-STAGE = "Getting ready: compiling in the background. The first time takes a minute or so."
+STAGE = "Getting ready in the background, which takes some seconds the first time."
 
 
 def warm_up() -> Updates:
+    """What a newcomer tries first comes first."""
+    if live.shapes_compiled.is_set():  # That is the last, so an earlier widget has done it all.
+        return
     yield Update(STAGE, 0.0)
-    rows, columns = np.ogrid[-48:48, -48:48]
-    noise = np.random.default_rng(0).normal(60, 4, (96, 96))
-    image = (noise + 100 * (np.hypot(rows, columns) < 15)).astype(np.uint8)
-    _warm_shapes()
-    yield Update(STAGE, 0.1)
-    _ = segment(image).outlines
-    yield Update(STAGE, 0.6)
+    image = disc()
+    _ = (result := segment(image)).outlines
+    yield Update(STAGE, 0.3)
     clicked = segment_at(image, (48, 48))
-    yield Update(STAGE, 0.7)
+    yield Update(STAGE, 0.5)
     segment_at(image, None, exclude=[(48, 58)], previous=clicked)
     segment_at(image, None, box=((33, 33), (63, 63)))
-    yield Update(STAGE, 0.8)
-    segment(np.dstack([image] * 3))
-    yield Update(STAGE, 0.9)
+    yield Update(STAGE, 0.6)
+    segment(colour := np.dstack([image] * 3))
     segment(image, split=True)
-
-
-def _warm_shapes() -> None:
-    """napari compiles its own code for the first Shapes layer, which would freeze the window."""
-    from napari.layers import Shapes
-
-    Shapes([np.array([[0.0, 0], [0, 5], [5, 5], [0, 0]])], shape_type="path")
+    yield Update(STAGE, 0.7)
+    strokes = np.zeros(image.shape, np.uint8)
+    strokes[48] = 1 + (result.labels[48] > 0)
+    strokes[48, 48:56] = 3
+    segment(colour, model=teach(colour, strokes))
+    yield Update(STAGE, 0.8)
+    live.compile_shapes()

@@ -146,12 +146,14 @@ class Watcher:
         follow(event.source)
         self.context.history.follow(event.source)
         self.context.target.reread(event.source)
+        self.context.moved.emit()
 
     def _selected(self, event: Any) -> None:
-        self.clicking.refresh()
+        self.context.selected.emit()
 
     def _slid(self, event: Any) -> None:
         self.context.target.follow_view()
+        self.context.slid.emit()
 
     def _turned(self, event: Any) -> None:
         self._mark_sides()

@@ -29,12 +29,14 @@ from napari_ldf.gui.experiment.panel import ExperimentPanel
 from napari_ldf.gui.experiment.table import MeasurementTable
 from napari_ldf.gui.panels.controls import Fold, allow, button, column, row
 from napari_ldf.gui.panels.playback import Playback
+from napari_ldf.gui.teaching.panel import TeachPanel
+from napari_ldf.gui.teaching.teacher import Teacher
 from napari_ldf.gui.watcher import Watcher
 from napari_ldf.gui.worker import Job, Worker
 
 
 class SegmentWidget(QWidget):
-    """Outline objects with one button, or one click each."""
+    """Outline objects with one button, with one click each, or by teaching with strokes."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
@@ -43,12 +45,14 @@ class SegmentWidget(QWidget):
         self.context = context = Context(self.viewer, self)
         self.segmenter = Segmenter(context)
         self.views = Views(context, self.segmenter)
+        self.teacher = Teacher(context, self.segmenter)
         self.lab = Lab(context)
         self.experiment = ExperimentPanel(self.lab)
         self.files = Files(context, self.lab, self)
-        self.saving = Saving(context, self.lab, self.files)
+        self.saving = Saving(context, self.lab, self.files, self.teacher)
         self.folder_run = FolderRun(context, self.files, self.saving)
         self.clicking = ClickPanel(context)
+        self.teaching = TeachPanel(self.teacher, self.views, self.files)
         self.playback = Playback(context, partial(self.segmenter.start, paused=True))
         self.table: MeasurementTable | None = None
         self._make_buttons()
@@ -61,19 +65,25 @@ class SegmentWidget(QWidget):
             self.lab.worker,
         ]
         undo_keys = {keys.UNDO: lambda _: self.undo(), keys.REDO: lambda _: self.redo()}
-        click_keys = {
+        mode_keys = {
             keys.CLICK_MODE: lambda _: self.clicking.mode.click(),
+            keys.TEACH_MODE: lambda _: self.teaching.mode.click(),
             keys.NEXT_OUTLINE: lambda _: self.clicking.gestures.next_outline(),
         }
-        self.watcher = Watcher(context, self.segmenter, self.clicking, undo_keys, click_keys)
+        self.watcher = Watcher(context, self.segmenter, self.clicking, undo_keys, mode_keys)
         self.destroyed.connect(partial(_abandon, self.workers, self.watcher))
         for change in (context.target.changed, context.history.edited, context.worker.changed):
             change.connect(self._refresh)
+        self.modes = self.clicking.mode, self.teaching.mode
+        for mode, other in (self.modes, self.modes[::-1]):
+            mode.toggled.connect(lambda on, other=other: on and other.setChecked(False))
+        for change in (self.lab.changed, context.slid, self.teaching.mode.toggled):
+            change.connect(self._show_shares)
         self.watcher.attach()
 
     def _make_buttons(self) -> None:
         files = self.files
-        self.segment = button("Segment image", "Find every object.", self.segmenter.start)
+        self.segment = button("Segment image", "Find every object.", self._segment)
         self.segment.setStyleSheet("QPushButton { font-weight: bold; }")
         self.undo_button = button("Undo", f"Take back the last edit ({keys.UNDO}).", self.undo)
         self.redo_button = button("Redo", f"Make that edit again ({keys.REDO}).", self.redo)
@@ -88,7 +98,7 @@ class SegmentWidget(QWidget):
         self.load = button(
             "Load...", "Load settings, and the work saved with them.", self.saving.load
         )
-        self.reset = button("Reset", "Go back to the default settings.", self._reset)
+        self.reset = button("Reset the settings", "Go back to the default settings.", self._reset)
         self.surface = button("Show surface", "Show 3D objects as a mesh.", self.views.show_surface)
         self.fields = QCheckBox("Show grey levels and force")
         self.fields.setToolTip(
@@ -99,14 +109,14 @@ class SegmentWidget(QWidget):
 
     def _lay_out(self) -> None:
         target, form, click_form = self.context.target, self.context.form, self.context.click_form
-        clicking = self.clicking
+        clicking, teaching = self.clicking, self.teaching
         self.folds = [
             self.experiment,
             Fold("Clean up", form.block("objects")),
             Fold("Layers and region", target.more, self.surface),
-            Fold("Reset the settings", row(self.reset)),
             Fold("Click options", clicking.options, click_form.block("objects", "advanced")),
-            Fold("Advanced", form.block("advanced"), self.fields),
+            Fold("Teach options", teaching.options),
+            Fold("Advanced", form.block("advanced"), self.fields, self.reset),
             Fold(
                 "Published methods",
                 form.block("paper"),
@@ -116,9 +126,11 @@ class SegmentWidget(QWidget):
         ]
         content: Any = column(
             target.front,
-            form.block("main"),
-            row(self.segment, clicking.mode),
+            row(self.segment, clicking.mode, teaching.mode),
             clicking,
+            teaching,
+            teaching.in_use,
+            form.block("main"),
             row(self.measure, self.export, self.folder),
             row(self.undo_button, self.redo_button, self.save, self.load),
             *self.folds,
@@ -164,6 +176,10 @@ class SegmentWidget(QWidget):
 
         context.worker.submit(Job(begin))
 
+    def _segment(self) -> None:
+        self.teacher.catch_up()
+        self.segmenter.start()
+
     def _measure(self) -> None:
         if self.table is None:
             self.table = MeasurementTable(self.lab)
@@ -180,6 +196,10 @@ class SegmentWidget(QWidget):
         for shown in (dock or self.table, self.table):
             shown.show()
         self.table.measure()
+
+    def _show_shares(self) -> None:
+        if self.teaching.mode.isChecked():
+            self.teaching.classes.show_shares(self.lab.shares())
 
     def _reset(self) -> None:
         for form in (self.context.click_form, self.context.form):
@@ -205,7 +225,7 @@ class SegmentWidget(QWidget):
             if not window.isVisible():
                 self._shut()
             elif not event.spontaneous():  # Hidden, or behind another tab; not minimised.
-                self.clicking.mode.setChecked(False)
+                self._leave_modes()
         elif kind == QEvent.Type.Close:
             self._shut()
         elif kind == QEvent.Type.ParentChange and self.parent() is None:
@@ -215,9 +235,13 @@ class SegmentWidget(QWidget):
                 self.viewer.window.remove_dock_widget(self.table)
         return super().event(event)
 
+    def _leave_modes(self) -> None:
+        for mode in self.modes:
+            mode.setChecked(False)
+
     def _shut(self) -> None:
         """The dock or the window has closed: end all work, and give the viewer back as it was."""
-        self.clicking.mode.setChecked(False)
+        self._leave_modes()
         self.lab.rest()
         for worker in self.workers:
             worker.stop()

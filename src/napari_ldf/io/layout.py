@@ -1,7 +1,7 @@
 """What an array's axes mean, and how large its pixels are."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -110,6 +110,12 @@ class Layout:
         return tuple(self.sizes[axis] for axis in spatial) if known else None
 
     @property
+    def label_spacing(self) -> tuple[float, ...] | None:
+        """A size for each axis but the channels', X's where it has none; None if none is known."""
+        axes, default = self.without("CS").axes, self.sizes.get("X", 1.0)
+        return tuple(self.sizes.get(axis, default) for axis in axes) if self.sizes else None
+
+    @property
     def offer(self) -> str:
         """The offered size in words, such as "150 dpi, 169.3 µm"; empty if there is none."""
         size = self.offered.get("X")
@@ -124,6 +130,16 @@ class Layout:
         unit = unit or self.unit
         rest = self.in_unit(unit)
         return replace(rest, sizes={**rest.sizes, **sizes}, unit=unit, size_from=size_from)
+
+    def with_saved_size(self, spacing: Sequence[float], unit: str | None) -> "Layout":
+        """The layout with a `label_spacing` that was saved for this very image, if it differs."""
+        pairs = zip(self.without("CS").axes, spacing, strict=True)
+        saved = {axis: size for axis, size in pairs if axis in "ZYX"}
+        corrected = self.with_sizes(saved, unit, "the saved work")
+        before = self.in_unit(corrected.unit).spacing
+        if before is None or bool(self.unit) != bool(corrected.unit):
+            return corrected
+        return self if np.allclose(before, [*saved.values()], rtol=1e-6, atol=0) else corrected
 
     def with_offered_size(self) -> "Layout":
         """The layout of a scan, whose resolution is the specimen's. Unchanged without an offer."""

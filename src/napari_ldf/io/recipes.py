@@ -44,7 +44,8 @@ def _line(value: Any) -> str:
 
 
 def _values(recipe: Recipe) -> dict[str, Any]:
-    values = recipe.model_dump(mode="json", exclude={*_LISTS, "work", "analysis", "corrections"})
+    optional = {"work", "analysis", "corrections", "teaching"}
+    values = recipe.model_dump(mode="json", exclude={*_LISTS, *optional})
     if recipe.analysis != Analysis():
         values["analysis"] = recipe.analysis.model_dump(mode="json")
     values["steps"] = [_brief(step, recipe) for step in recipe.steps]
@@ -52,6 +53,8 @@ def _values(recipe: Recipe) -> dict[str, Any]:
         values["work"] = recipe.saved_work.model_dump(mode="json")
     if recipe.image and recipe.corrections:
         values |= recipe.model_dump(mode="json", include={"corrections"})
+    if recipe.teaching is not None:
+        values |= recipe.model_dump(mode="json", include={"teaching"})
     if recipe.others:
         values["others"] = [_values(other) for other in recipe.others]
     return values

@@ -10,11 +10,15 @@ from qtpy.QtCore import QObject, Qt
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from napari_ldf.analysis_settings import OBJECTS
+from napari_ldf.api.summary import CLASSES
 from napari_ldf.gui.context import Context
-from napari_ldf.gui.experiment.lab import BRANCHES, Lab
+from napari_ldf.gui.experiment.classes import class_image
+from napari_ldf.gui.experiment.lab import Lab
+from napari_ldf.gui.experiment.state import BRANCHES
 from napari_ldf.gui.labels.store import HUGE
 from napari_ldf.gui.layer_file import file_path
 from napari_ldf.gui.worker import Job, Update, Updates, at_once
+from napari_ldf.image import Array
 from napari_ldf.io import FORMATS, export
 from napari_ldf.io.exporting import export_table
 
@@ -33,6 +37,7 @@ class Files(QObject):
         if experiment is None:
             return
         known = [*experiment.analysis.sets, *[BRANCHES] * experiment.analysis.skeleton]
+        known += [CLASSES] * (experiment.taught(context) is not None)
         name = self.lab.shown if self.lab.shown in known else OBJECTS
         noun = "labels" if name == OBJECTS else name
         if not (answer := self.ask_to_save(f"Export {noun}", noun, FORMATS)):
@@ -41,8 +46,8 @@ class Files(QObject):
         source, table = experiment.source, path.name.lower().endswith(".csv")
 
         def begin() -> Updates:
-            if table or not experiment.is_plain:
-                return write(experiment.steps(context, experiment.analysis))
+            if table or name == CLASSES or not experiment.is_plain:
+                return write(experiment.steps(context, experiment.analysis), context.mask(source))
             labels = context.store(source).labels
             # A copy, so that a brush stroke cannot end up half in the file.
             labels = labels.copy() if labels.size <= HUGE else labels
@@ -51,14 +56,15 @@ class Files(QObject):
                 lambda: export(path, labels, source.label_layout, source.image, overwrite),
             )
 
-        def write(steps: Updates) -> Updates:
+        def write(steps: Updates, mask: Array | None) -> Updates:
             found = yield from steps
             yield Update(f"Writing {path.name}", 1.0)
-            own = found.sets[OBJECTS if name == BRANCHES else name]
+            own = found.sets.get(name, found.sets[OBJECTS])
             if table:
-                export_table(path, found.branches if name == BRANCHES else own.table, overwrite)
+                export_table(path, found.tables[name], overwrite)
             else:
-                export(path, own.kept_labels, source.label_layout, own.image, overwrite)
+                labels = class_image(own, mask) if name == CLASSES else own.kept_labels
+                export(path, labels, source.label_layout, own.image, overwrite)
 
         saved = f"Saved {path}" if len(known) == 1 else f"Saved the {name} as {path}"
         context.worker.submit(Job(begin, lambda _: context.say(saved), layers=(source.layer,)))

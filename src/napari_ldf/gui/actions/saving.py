@@ -8,7 +8,7 @@ from qtpy.QtCore import QObject
 
 from napari_ldf.analysis_settings import Channel
 from napari_ldf.api.replay import replay_steps
-from napari_ldf.api.steps import Recipe, Run
+from napari_ldf.api.steps import Recipe
 from napari_ldf.api.work import Correction, Work
 from napari_ldf.gui.actions.files import Files
 from napari_ldf.gui.context import Context
@@ -16,6 +16,8 @@ from napari_ldf.gui.experiment.channels import channels_of, name_among
 from napari_ldf.gui.experiment.lab import Lab
 from napari_ldf.gui.labels.store import HUGE, LabelStore, blank
 from napari_ldf.gui.layers.source_image import SourceImage, finest
+from napari_ldf.gui.teaching.inputs import Inputs, all_channels, stacked
+from napari_ldf.gui.teaching.teacher import Teacher
 from napari_ldf.gui.worker import Job, Update, Updates
 from napari_ldf.image import Array, is_lazy
 from napari_ldf.io import load_recipe, save_recipe
@@ -34,9 +36,9 @@ class _Channel:
 
 
 class Saving(QObject):
-    def __init__(self, context: Context, lab: Lab, files: Files) -> None:
+    def __init__(self, context: Context, lab: Lab, files: Files, teacher: Teacher) -> None:
         super().__init__(context)
-        self.context, self.lab, self.files = context, lab, files
+        self.context, self.lab, self.files, self.teacher = context, lab, files, teacher
         self._waiting = Recipe()  # A job that was loaded while no image was open.
         context.target.changed.connect(self._image_opened)
 
@@ -48,8 +50,11 @@ class Saving(QObject):
 
     def save(self) -> None:
         if answer := self.files.ask_to_save("Save settings and work", "settings", _KINDS):
-            job = Job(lambda: _save(self.recipe_steps(), *answer), self.context.say)
-            self.context.worker.submit(job)
+
+            def begin() -> Updates:
+                return _save(self.recipe_steps(), self.teacher.teaching_steps(), *answer)
+
+            self.context.worker.submit(Job(begin, self.context.say))
 
     def recipe_steps(self) -> Updates:
         """A job that gives the settings and the work as they are now."""
@@ -65,8 +70,8 @@ class Saving(QObject):
         if not experiment.is_plain:
             source = experiment.source
             # The form may hold the settings of the spots, if those were segmented last.
-            runs = [step for step in context.store(source).steps if isinstance(step, Run)]
-            recipe = recipe.replace(settings=runs[-1].settings) if runs else recipe
+            last = context.store(source).last_run
+            recipe = recipe.replace(settings=last.settings) if last else recipe
         siblings = experiment.channels(context)
 
         def channel_of(each: SourceImage) -> Channel | None:
@@ -110,6 +115,7 @@ class Saving(QObject):
         if recipe.channel in siblings:
             target.image.value = siblings[str(recipe.channel)].layer
         target.take_over(recipe)
+        self.teacher.take_over(recipe)
         if (source := target.source) is None:
             self._waiting = recipe
             context.say(
@@ -121,10 +127,10 @@ class Saving(QObject):
             for each in recipe.others
         ]
         parts.append((recipe, target.source_for(recipe)))
-        mask = context.mask(source)
+        mask, inputs = context.mask(source), all_channels(target, source)
         context.worker.submit(
             Job(
-                lambda: _restore(parts, mask),
+                lambda: _restore(parts, mask, inputs),
                 lambda value: self._restored(recipe, *value),
                 layers=(source.layer,),
             )
@@ -134,7 +140,7 @@ class Saving(QObject):
         context, target = self.context, self.context.target
         if not channels:
             other = " The file's objects belong to another image." * recipe.has_work
-            other += self.lab.take_over(recipe.analysis, {})
+            other += self.lab.take_over(recipe.analysis, {}) + self.teacher.remark()
             context.say(f"Loaded the settings. Press Segment image to use them.{other}")
             return
         source = channels[-1].source
@@ -146,7 +152,7 @@ class Saving(QObject):
             target.use_mask(mask and mask.show(context.viewer, "mask"), source)
         for channel in channels:
             context.history.adopt(channel.store)
-        left_out = self.lab.take_over(recipe.analysis, recipe.corrections)
+        left_out = self.lab.take_over(recipe.analysis, recipe.corrections) + self.teacher.remark()
         what = "a new layer" if len(channels) == 1 else f"{len(channels)} new layers"
         if notice := recipe.notice:
             context.say(f"Loaded {len(recipe.steps)} steps into {what}. Note that {notice}.")
@@ -169,8 +175,10 @@ def _packed(recipe: Recipe, channels: list[_Channel], mask: Array | None) -> Upd
     return recipes[-1].replace(others=recipes[:-1]) if recipes else recipe
 
 
-def _save(recipe_steps: Updates, path: Path, overwrite: bool) -> Updates:
-    recipe = yield from recipe_steps
+def _save(recipe_steps: Updates, teaching_steps: Updates, path: Path, overwrite: bool) -> Updates:
+    recipe, teaching = (yield from recipe_steps), (yield from teaching_steps)
+    if teaching.strokes or recipe.settings.model is not None:
+        recipe = recipe.replace(teaching=teaching)
     yield Update(f"Writing {path.name}", 1.0)
     save_recipe(path, recipe, overwrite)
     return f"Saved {path}"
@@ -181,8 +189,10 @@ def _read(path: Path) -> Updates:
     return load_recipe(path)
 
 
-def _restore(parts: list[tuple[Recipe, SourceImage | None]], mask: Array | None) -> Updates:
-    """The channels whose work belongs to this image, and their mask."""
+def _restore(
+    parts: list[tuple[Recipe, SourceImage | None]], mask: Array | None, inputs: Inputs
+) -> Updates:
+    """The channels whose work belongs to this image, and their mask. `inputs` are all channels."""
     channels, saved_mask = [], None
     for recipe, source in parts:
         yield Update("Loading", 0.0)
@@ -190,8 +200,10 @@ def _restore(parts: list[tuple[Recipe, SourceImage | None]], mask: Array | None)
             continue
         work, stamp = recipe.saved_work, recipe.image
         spacing = stamp.spacing if stamp and recipe.is_distinct(source.image) else source.spacing
+        every = stacked(inputs) if recipe.pending_steps else None
+        inside = mask if work is None else None
         state = yield from relay(
-            replay_steps(source.image, recipe, spacing, mask if work is None else None, blank),
+            replay_steps(source.image, recipe, spacing, inside, blank, channels=every),
             lambda frame: Update("Computing the outlines", frame.progress),
         )
         store = LabelStore(source)

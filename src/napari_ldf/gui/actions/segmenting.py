@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,12 +21,15 @@ from napari_ldf.gui.layers import drawings
 from napari_ldf.gui.layers.coordinates import ViewSlice, view_slice_of
 from napari_ldf.gui.layers.drawings import Drawing, Plane
 from napari_ldf.gui.layers.source_image import SourceImage
+from napari_ldf.gui.layers.strokes import Classified, can_colour
+from napari_ldf.gui.teaching.inputs import Inputs, inputs_for, stacked
 from napari_ldf.gui.worker import Job, Update, Updates
 from napari_ldf.image import Array, is_lazy
 from napari_ldf.result import Frame, Result, relay
 
 # A run younger than this is left to finish, so that a dragged slider shows results as it goes.
 _PATIENCE_SECONDS = 0.3
+Note = Callable[[], str | None]
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Outcome:
     converged: bool = True
     kept: bool = False
     edit: Edit | None = None
+    classes: Classified | None = None
     drawing: Drawing = field(default_factory=Drawing)
 
     @property
@@ -75,22 +80,36 @@ class Segmenter(QObject):
         self._jobs: dict[Job, Request] = {}
         context.form.changed.connect(self.again)
 
-    def start(self, *, paused: bool = False, note: str = "") -> None:
+    def start(self, *, paused: bool = False) -> None:
         """Segment what the target controls say, at the playback speed."""
+        if (request := self._ask(self.context.target.source, {})) is not None:
+            self._submit(request, paused=paused)
+
+    def follow(self, source: SourceImage, cache: dict[str, Any], note: Note) -> list[Job]:
+        """Segment the displayed slice or volume after a stroke, at full speed.
+
+        `note` is asked when the run's turn comes: for a remark, or None to leave the run out.
+        """
+        request = self._ask(source, cache, displayed=True)
+        return [] if request is None else [self._submit(request, note=note)]
+
+    def _ask(
+        self, source: SourceImage | None, cache: dict[str, Any], *, displayed: bool = False
+    ) -> Request | None:
         context, target = self.context, self.context.target
-        if (source := target.source) is None:
-            return
+        if source is None:
+            return None
         try:
-            box, cut = target.box()
+            box, cut = target.box(displayed=displayed)
             run = Run(axes=target.engine_axes(), box=box)
         except ValueError as error:
             context.say(f"Cannot segment: {error}.")
-            return
+            return None
         limit = " Only the visible region was done." if target.visible.isChecked() else ""
         if cut:
             limit = ' Only the middle of the view was done; untick "Visible region only" for all.'
-        self.request = Request(source, run, limit)
-        self._submit(self.request, again=False, paused=paused, note=note)
+        self.request = Request(source, run, limit, cache)
+        return self.request
 
     def again(self) -> None:
         """Repeat the last run with the settings as they are now, at full speed."""
@@ -100,27 +119,40 @@ class Segmenter(QObject):
         if request.source.layout is not source.layout:  # The pixel size was corrected.
             source = replace(request.source, layout=source.layout)
             self.request = request = replace(request, source=source)
-        self._submit(request, again=True, paused=False)
+        self._submit(request, again=True)
 
     def forget(self) -> None:
         """Settings that move from now on wait for the button."""
         self.request = self.outcome = None
         self.context.form.show_estimates(None)
 
-    def _submit(self, request: Request, *, again: bool, paused: bool, note: str = "") -> None:
+    def _submit(
+        self,
+        request: Request,
+        *,
+        again: bool = False,
+        paused: bool = False,
+        note: Note | None = None,
+    ) -> Job:
         context, worker = self.context, self.context.worker
         for job, earlier in self._jobs.items():
             same = earlier.source.layer is request.source.layer and earlier.run == request.run
             young = job is worker.job and time.monotonic() - job.started < _PATIENCE_SECONDS
             if job.paused or (same and not (again and young)):
                 worker.cancel(job)
-        run = request.run.replace(settings=context.form.settings)
+        taught, source = note is not None, request.source
 
-        def begin() -> Updates:
-            if not again:
+        def begin() -> Updates | None:
+            if (remark := "" if note is None else note()) is None:
+                self.forget()
+                return None
+            if not (again or taught):
                 context.live.clear_outlines()
-            view, mask = view_slice_of(context.viewer, request.source), context.mask(request.source)
-            return _segment(request, run, context.store(request.source), mask, view)
+            run = request.run.replace(settings=(settings := context.form.settings))
+            job.done = lambda outcome: self._done(request, run, outcome, remark, again, taught)
+            inputs = inputs_for(settings.model, context.target, source)
+            view, mask = view_slice_of(context.viewer, source), context.mask(source)
+            return _segment(request, run, inputs, context.store(source), mask, view)
 
         def show(drawing: Drawing) -> None:
             covering = context.target.labels_for(request.source)
@@ -128,26 +160,30 @@ class Segmenter(QObject):
 
         job = Job(
             begin,
-            done=lambda outcome: self._done(request, run, outcome, again, note),
             show=show,
             ended=context.live.end,
-            seconds=lambda: 0.0 if again else context.playback_seconds,
+            seconds=lambda: 0.0 if again or taught else context.playback_seconds,
             layers=(request.source.layer,),
             paused=paused,
         )
         self._jobs = {each: self._jobs[each] for each in worker.jobs if each in self._jobs}
         self._jobs[job] = request
         worker.submit(job)
+        return job
 
-    def _done(self, request: Request, run: Run, outcome: Outcome, again: bool, note: str) -> None:
+    def _done(
+        self, request: Request, run: Run, outcome: Outcome, note: str, again: bool, taught: bool
+    ) -> None:
         context = self.context
         if outcome.edit is None:
             outcome.store.steps = (run,)
             context.history.adopt(outcome.store)
             self.forget()  # Far too slow to repeat whenever a slider moves.
         else:
-            context.history.commit(outcome.store, [outcome.edit], [run], again=again)
+            context.history.commit(outcome.store, [outcome.edit], [run], again=again, taught=taught)
             outcome.edit = None
+        if outcome.classes is not None or not _has_classes(run):
+            context.classified.emit(outcome.store.layer, outcome.classes)
         context.draw(request.source, outcome.drawing)
         if request is self.request:
             self.outcome = outcome
@@ -160,7 +196,12 @@ class Segmenter(QObject):
 
 
 def _segment(
-    request: Request, run: Run, store: LabelStore, mask: Array | None, view: ViewSlice
+    request: Request,
+    run: Run,
+    inputs: Inputs,
+    store: LabelStore,
+    mask: Array | None,
+    view: ViewSlice,
 ) -> Updates:
     """On the worker: find the objects, and work out what they change in the labels."""
     source = request.source
@@ -191,8 +232,13 @@ def _segment(
             )
         return Update(stage, progress)
 
-    frames = planes.find(run, source.image, source.shape, source.spacing, mask, request.cache)
-    found = yield from relay(frames, convert)
+    frames = planes.find(run, stacked(inputs), source.shape, source.spacing, mask, request.cache)
+    try:
+        found = yield from relay(frames, convert)
+    except ValueError as error:
+        if "model" not in str(error):
+            raise
+        raise ValueError(f'{error}. To do without it, untick "Use what I taught"') from None
     if is_lazy(found) and found.size > HUGE:
         # Too large to merge or undo in memory, so these labels get a layer of their own.
         outcome.store = LabelStore(source)
@@ -207,6 +253,10 @@ def _segment(
         outcome.edit = store.prepare(merge(store.labels, run, found, kept, former))
     outcome.kept = kept is not None
     assert outcome.result is not None and outcome.plane is not None and outcome.edit is not None
+    classes = outcome.result.classes
+    wanted = total == 1 and _has_classes(run) and can_colour(outcome.edit.highest)
+    if wanted and isinstance(classes, np.ndarray):
+        outcome.classes = _classes_of(outcome.edit, classes, None if kept is None else kept[box])
     if outcome.kept:
         values = outcome.edit.values
         outcome.count = len(ids_in(values))
@@ -214,3 +264,17 @@ def _segment(
     else:
         outcome.drawing = drawings.of_result(outcome.result, outcome.plane, view)
     return outcome
+
+
+def _has_classes(run: Run) -> bool:
+    """Whether a run tells several kinds of object apart. One kind keeps a colour for each."""
+    model = run.settings.model if run.settings else None
+    return model is not None and len(model.object_classes) > 1
+
+
+def _classes_of(edit: Edit, classes: np.ndarray, kept: np.ndarray | None) -> Classified:
+    """The ids of the objects that a run has found, and their classes."""
+    by_id = np.zeros(edit.highest + 1, np.uint8)
+    by_id[edit.values.ravel()] = classes.ravel()
+    by_id[0 if kept is None else np.append(edit.values[kept], 0)] = 0
+    return (ids := np.flatnonzero(by_id)), by_id[ids]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer, Surface
+from napari.utils import Colormap
 from qtpy.QtCore import QObject
 
 from napari_ldf.gui.actions.segmenting import Segmenter
@@ -20,34 +21,45 @@ _FIELDS = {
     "prior": "prior",
     "force": "force",
 }
+_UNSURE = "unsure"
+_MAGENTA = Colormap([(1, 0, 1, 0), (1, 0, 1, 1)], name="unsure")
 
 
 class Views(QObject):
     def __init__(self, context: Context, segmenter: Segmenter) -> None:
         super().__init__(context)
         self.context, self.segmenter = context, segmenter
-        self._fields_wanted = False
+        self._wanted: set[str] = set()
         self._layers: dict[str, Layer] = {}
         segmenter.finished.connect(self._update_fields)
 
     def show_fields(self, wanted: bool) -> None:
-        self._fields_wanted = wanted
-        for name in _FIELDS:
+        self._want({*_FIELDS}, wanted)
+
+    def show_unsure(self, wanted: bool) -> None:
+        self._want({_UNSURE}, wanted)
+
+    def _want(self, names: set[str], wanted: bool) -> None:
+        self._wanted = self._wanted | names if wanted else self._wanted - names
+        for name in names:
             self._remove(name)
-        self._update_fields()
+        if wanted:
+            self._update_fields()
 
     def _update_fields(self) -> None:
         outcome = self.segmenter.outcome
-        if not self._fields_wanted or outcome is None:
+        if not self._wanted or outcome is None:
             return
         result, plane, source = outcome.result, outcome.plane, outcome.store.source
         assert result is not None and plane is not None
 
         def show(fields: dict[str, np.ndarray]) -> None:
             # Each goes under the one before, so that the force ends up on top.
-            for name in reversed(_FIELDS):
-                if name in fields and self._fields_wanted:
+            for name in (_UNSURE, *reversed(_FIELDS)):
+                if name in fields and name in self._wanted:
                     self._show_field(name, source, plane.spread(fields[name]), plane.corner)
+                else:
+                    self._remove(name)
 
         self.context.worker.submit(
             Job(lambda: at_once("", result.fields), done=show, layers=(source.layer,))
@@ -63,11 +75,13 @@ class Views(QObject):
             lay_over(layer, source.layer, first)
         else:
             self._remove(name)
-            layer = self._layers[name] = Image(data, name=_FIELDS[name], rgb=False)
+            layer = self._layers[name] = Image(data, name=_FIELDS.get(name, name), rgb=False)
             add_overlay(viewer, layer, source.layer, first)
             # Just above the image, under the labels.
             viewer.layers.move(viewer.layers.index(layer), viewer.layers.index(source.layer) + 1)
-        if name in ("prior", "force"):
+        if name == _UNSURE:
+            layer.colormap, layer.contrast_limits = _MAGENTA, (0, 1)
+        elif name in ("prior", "force"):
             reach = float(np.nanmax(np.abs(data[..., ::4, ::4]), initial=0)) or 1.0
             layer.colormap, layer.contrast_limits = "PiYG", (-reach, reach)
         else:

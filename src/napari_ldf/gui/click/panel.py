@@ -36,7 +36,7 @@ class ClickPanel(QWidget):
         self.hover = Hover(context)
         self.pointer = Pointer(context.viewer, self)
         self.mode = button(
-            f"Click objects ({keys.CLICK_MODE})", "Outline objects one by one, by clicking on them."
+            f"Click ({keys.CLICK_MODE})", "Outline objects one by one, by clicking on them."
         )
         self.mode.setCheckable(True)
         self.next = button(
@@ -66,7 +66,8 @@ class ClickPanel(QWidget):
         self.pointer.drawing.connect(self._drawing)
         self.pointer.drawn.connect(self._drawn)
         self.gestures.answered.connect(self._plot)
-        for change in (self.gestures.changed, context.target.changed, context.history.edited):
+        changes = self.gestures.changed, context.target.changed, context.history.edited
+        for change in (*changes, context.selected):
             change.connect(self.refresh)
 
     def refresh(self) -> None:

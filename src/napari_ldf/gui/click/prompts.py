@@ -9,6 +9,7 @@ import numpy as np
 from napari_ldf.api import edits
 from napari_ldf.api.object_view import Change, pixel_at
 from napari_ldf.api.steps import Click, Cut, Gesture
+from napari_ldf.geometry import pixel_of
 from napari_ldf.gui.labels.blocks import copy_used
 from napari_ldf.gui.labels.store import LabelStore, blank
 from napari_ldf.gui.layers import drawings
@@ -18,6 +19,7 @@ from napari_ldf.gui.layers.source_image import SourceImage
 from napari_ldf.gui.worker import Update, Updates
 from napari_ldf.image import Array, is_lazy, to_grey
 from napari_ldf.result import Frame, Result, relay
+from napari_ldf.snake.regions import depth_in
 
 
 @dataclass
@@ -52,7 +54,7 @@ def from_shape(shape: np.ndarray, axes: tuple[int, ...], size: tuple[int, ...]) 
     from shapely import Polygon
 
     flat = np.flatnonzero(np.ptp(shape, axis=0) > 1e-3)
-    first, last = np.floor(np.array([shape.min(axis=0), shape.max(axis=0)]) + 0.5)
+    first, last = pixel_of([shape.min(axis=0), shape.max(axis=0)])
     if len(flat) != 2 or not {*flat} <= {*axes} or (last < 0).any() or (first >= size).any():
         return None
     if len(shape) == 2:
@@ -61,7 +63,7 @@ def from_shape(shape: np.ndarray, axes: tuple[int, ...], size: tuple[int, ...]) 
     inner = Polygon(shape[:, flat]).buffer(0).representative_point()
     point = shape.mean(axis=0)
     point[flat] = point[flat] if inner.is_empty else inner.coords[0]
-    point = np.floor(point + 0.5)
+    point = pixel_of(point)
     if (point < 0).any() or (point >= size).any():
         return None
     return Click(point=point.tolist(), axes=tuple(flat.tolist()), start=shape.round(2).tolist())
@@ -130,7 +132,6 @@ def _lacks_depth(step: Click) -> bool:
 
 def _deepened(step: Click, source: SourceImage, labels: np.ndarray) -> Updates:
     """Give a rectangle the depth of the object that it holds, as a click inside it finds that."""
-    from scipy import ndimage
 
     def probe(click: Click) -> Updates:
         frames = edits.plan(click, source.image, labels, source.spacing)
@@ -138,7 +139,7 @@ def _deepened(step: Click, source: SourceImage, labels: np.ndarray) -> Updates:
         if not changes:
             return np.empty((0, labels.ndim), int), np.empty(0)
         inside = changes[0].values == step.label
-        depth = ndimage.distance_transform_edt(np.pad(inside.squeeze(), 1))
+        depth = depth_in(own := inside.squeeze(), (1.0,) * own.ndim)
         return np.argwhere(inside) + [side.start for side in changes[0].box], depth[depth > 0]
 
     assert step.box is not None and step.axes is not None

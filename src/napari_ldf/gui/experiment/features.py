@@ -9,6 +9,7 @@ from napari.utils import DirectLabelColormap
 from napari.utils.colormaps import ensure_colormap
 
 from napari_ldf.api.analysis import ObjectSet
+from napari_ldf.gui.layers.strokes import Classes, Classified, by_class, can_colour
 from napari_ldf.measuring.planes import as_frame
 
 _UNMEASURED = (0.6, 0.6, 0.6, 1.0)
@@ -32,6 +33,28 @@ class Annotator:
     def __init__(self) -> None:
         self._columns: WeakKeyDictionary[Labels, set[str]] = WeakKeyDictionary()
         self._colours: WeakKeyDictionary[Labels, Any] = WeakKeyDictionary()
+        # For a layer in its classes' colours: its own colormap, the classes, and each id's class.
+        self._classes: WeakKeyDictionary[Labels, tuple[Any, Classes, np.ndarray]]
+        self._classes = WeakKeyDictionary()
+
+    def show_classes(self, layer: Labels, classes: Classes, objects: Classified | None) -> None:
+        """Give these objects their classes' colours or, for None, all objects their own again."""
+        usual = self._colours.get(layer, layer.colormap)
+        own, before, known = self._classes.get(layer, (usual, (), np.zeros(1, np.uint8)))
+        if objects is None or not can_colour(highest := int(objects[0].max(initial=0))):
+            if self._classes.pop(layer, None) is None:
+                return
+            usual = own
+        else:
+            by_id = np.pad(known, (0, max(0, highest + 1 - len(known))))
+            by_id[objects[0]] = objects[1]
+            if classes == before and np.array_equal(by_id, known):
+                return
+            self._classes[layer], usual = (own, classes, by_id), by_class(classes, by_id)
+        if layer in self._colours:
+            self._colours[layer] = usual
+        else:
+            layer.colormap = usual
 
     def annotate(self, layer: Labels, objects: ObjectSet, column: str | None) -> None:
         """Set the features, colour by a `column`, and hide the objects that are out of range."""

@@ -9,15 +9,16 @@ from qtpy.QtCore import QObject, Signal
 from napari_ldf.analysis_settings import OBJECTS, Analysis
 from napari_ldf.api.work import Correction
 from napari_ldf.gui.context import Context
+from napari_ldf.gui.experiment.classes import shares_at
 from napari_ldf.gui.experiment.features import Annotator
 from napari_ldf.gui.experiment.state import Experiment, Findings
 from napari_ldf.gui.labels.store import HUGE, LabelStore
+from napari_ldf.gui.layers.coordinates import view_slice_of
 from napari_ldf.gui.layers.source_image import SourceImage
+from napari_ldf.gui.layers.strokes import Classified
 from napari_ldf.gui.panels.controls import delayed
 from napari_ldf.gui.worker import Job, Worker
 from napari_ldf.io.layout import METRES, conversion, unit_symbol
-
-BRANCHES = "branches"
 
 
 class Lab(QObject):
@@ -47,6 +48,8 @@ class Lab(QObject):
         context.target.changed.connect(self._layers_changed)
         context.history.edited.connect(self._stale.start)
         context.redrawn.connect(self._redrawn)
+        context.classified.connect(self._classified)
+        context.classes_changed.connect(self._recolour)
 
     def of(self, source: SourceImage) -> Experiment:
         """The experiment on a channel's objects."""
@@ -127,6 +130,20 @@ class Lab(QObject):
 
     def colour_by(self, colouring: tuple[str, str] | None) -> None:
         self.colouring = colouring
+        self._recolour()
+
+    def shares(self) -> dict[int, float]:
+        """Each taught class's share of the displayed slice or volume."""
+        experiment = self.with_objects()
+        if experiment is None or experiment.findings is None:
+            return {}
+        view = view_slice_of(self.context.viewer, experiment.source)
+        return shares_at(experiment.findings.sets[OBJECTS], view.position)
+
+    def _classified(self, layer: Labels, objects: Classified | None) -> None:
+        self._annotator.show_classes(layer, self.context.classes, objects)
+
+    def _recolour(self) -> None:
         if (experiment := self.current()) is not None:
             self._annotate(experiment)
 
@@ -205,6 +222,9 @@ class Lab(QObject):
             layer: Labels | None = experiment.layer(name)
             if layer is not None and layer in self.context.viewer.layers:
                 column = self.colouring[1] if self.colouring and self.colouring[0] == name else None
+                several = each.classes is not None and len(each.classes.model.object_classes) > 1
+                classes = (each.columns["label"], each.columns["class"]) if several else None
+                self._classified(layer, classes)
                 self._annotator.annotate(layer, each, column)
 
     def _is_alive(self, experiment: Experiment) -> bool:
@@ -236,6 +256,7 @@ class Lab(QObject):
             self.changed.emit()
             return
         wanted = self.is_watched() or not experiment.is_plain or experiment.findings is not None
+        wanted = wanted or experiment.taught(self.context) is not None
         if wanted and self.context.store(experiment.source).labels.size <= HUGE:
             self.measure()
         else:

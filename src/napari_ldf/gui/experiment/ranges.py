@@ -8,6 +8,7 @@ from napari_ldf.gui.experiment.features import scale_of
 from napari_ldf.gui.experiment.histogram import RangeHistogram
 from napari_ldf.gui.experiment.lab import Lab
 from napari_ldf.gui.panels.controls import DropDown, allow, button, column, row
+from napari_ldf.measuring.planes import is_numeric
 
 
 class RangePanel(QWidget):
@@ -40,7 +41,7 @@ class RangePanel(QWidget):
     def show_set(self, name: str, objects: ObjectSet) -> None:
         self._name, self._objects = name, objects
         ranged = {each.column for each in self._ranges() if each.of == name}
-        names = [name for name, values in objects.columns.items() if not isinstance(values, str)]
+        names = [name for name, values in objects.columns.items() if is_numeric(values)]
         items = [("• " * (each in ranged) + each.replace("_", " "), each) for each in names]
         if [self.column.itemText(n) for n in range(self.column.count())] != [i[0] for i in items]:
             self.column.offer(items, self.column.value, *ranged, "area", "volume")

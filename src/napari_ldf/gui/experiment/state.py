@@ -9,19 +9,25 @@ from napari.layers import Labels
 
 from napari_ldf.analysis_settings import OBJECTS, Analysis, Channel
 from napari_ldf.api.analysis import ColumnError, Known, ObjectSet, Specimen, analyse
+from napari_ldf.api.classes import Taught
 from napari_ldf.api.steps import Run
+from napari_ldf.api.summary import CLASSES
 from napari_ldf.gui.context import Context
 from napari_ldf.gui.experiment.channels import channels_of, name_among, names_in_file
 from napari_ldf.gui.labels.store import HUGE, LabelStore
 from napari_ldf.gui.layers import drawings
 from napari_ldf.gui.layers.coordinates import ViewSlice, view_slice_of
 from napari_ldf.gui.layers.source_image import SourceImage, finest
+from napari_ldf.gui.teaching.inputs import inputs_for, stacked
 from napari_ldf.gui.worker import Update, Updates
 from napari_ldf.image import checksum
 from napari_ldf.measuring.planes import Columns, Planes
 from napari_ldf.measuring.skeletons import branch_columns
 from napari_ldf.result import Frame, relay
+from napari_ldf.settings import Settings
 from napari_ldf.stains import STAINS, stain_name
+
+BRANCHES = "branches"
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,13 @@ class Findings:
     inputs: Any
     left_out: list[str]
 
+    @property
+    def tables(self) -> dict[str, Columns]:
+        """Each set's table, and those of the objects' classes and branches."""
+        more = {CLASSES: self.sets[OBJECTS].class_table, BRANCHES: self.branches}
+        tables = {name: each.table for name, each in self.sets.items()}
+        return tables | {name: table for name, table in more.items() if table is not None}
+
 
 @dataclass(eq=False)
 class Experiment:
@@ -47,6 +60,7 @@ class Experiment:
     ----------
     made : the cells, rings and spots that were made for it, with the user's corrections.
     pixel : the size of a pixel in the unit of the analysis's lengths.
+    features : a taught model's cache. The runs have another, because they are on another thread.
     """
 
     source: SourceImage
@@ -55,6 +69,7 @@ class Experiment:
     findings: Findings | None = None
     pixel: float | None = None
     cache: dict[str, Any] = field(default_factory=dict)
+    features: dict[str, Any] = field(default_factory=dict)
     _named: dict[str, SourceImage] = field(default_factory=dict)
 
     @property
@@ -64,6 +79,12 @@ class Experiment:
     def layer(self, name: str) -> Labels | None:
         stores = self.made | (self.findings.stores if self.findings else {})
         return stores[name].layer if name in stores else None
+
+    def taught(self, context: Context) -> Settings | None:
+        """The settings of the last run, if it had a taught model."""
+        store = context.history.find(context.target.labels_for(self.source), self.source)
+        settings = store and store.last_run and store.last_run.settings
+        return settings if settings and settings.model else None
 
     def planes(self, context: Context) -> Planes:
         """A volume whose objects were all found slice by slice is measured so."""
@@ -91,8 +112,8 @@ class Experiment:
         spots, self._named = [], channels
         for each in self.analysis.spots:
             store = self._own_store(context, channels, each.channel)
-            runs = [step for step in (store.steps if store else ()) if isinstance(step, Run)]
-            spots.append(each.replace(settings=runs[-1].settings) if runs else each)
+            last = store and store.last_run
+            spots.append(each.replace(settings=last.settings) if last else each)
         names = names_in_file(channels) or self.analysis.channels
         self.analysis = self.analysis.scaled(factor, planes.unit).replace(
             spots=spots, channels=names
@@ -140,6 +161,8 @@ class Experiment:
         stores = {OBJECTS: context.store(self.source), **self.spots_stores(context, analysis)}
         source, planes, mask = replace(self.source), self.planes(context), context.mask(self.source)
         view, small = view_slice_of(context.viewer, source), stores[OBJECTS].labels.size <= HUGE
+        settings = self.taught(context)
+        seen = inputs_for(settings.model if settings else None, context.target, source)
 
         def work() -> Updates:
             yield Update("Measuring", 0.0)
@@ -148,7 +171,7 @@ class Experiment:
             arrays += map(finest, dict.fromkeys(each.layer for each in (source, *plain.values())))
             arrays += [part for own, labels in corrections.values() for part in (own, labels[own])]
             sums = [checksum(a) for a in arrays if small and isinstance(a, np.ndarray)]
-            inputs = asked, planes, stores, [*channels], sums
+            inputs = asked, settings, planes, stores, [*channels], sums
             if small and self.findings is not None and self.findings.inputs == inputs:
                 return self.findings
             images = {name: each.image for name, each in plain.items()}
@@ -157,7 +180,8 @@ class Experiment:
             # Copies, so that a brush stroke cannot end up in half of the figures.
             labels = {name: s.labels.copy() if small else s.labels for name, s in stores.items()}
             objects, known = labels.pop(OBJECTS), Known(labels, corrections, self.cache)
-            specimen, done = Specimen(planes, source.image, images, name_of, mask), analysis
+            taught = Taught(settings, stacked(seen), self.features) if settings else None
+            specimen, done = Specimen(planes, source.image, images, name_of, mask, taught), analysis
             while True:
                 try:
                     steps = analyse(objects, specimen, done, known)

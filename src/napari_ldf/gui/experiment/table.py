@@ -8,7 +8,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QAbstractItemView, QTableView, QWidget
 
 from napari_ldf.analysis_settings import OBJECTS, POWERS
-from napari_ldf.gui.experiment.lab import BRANCHES, Lab
+from napari_ldf.gui.experiment.lab import Lab
 from napari_ldf.gui.experiment.ranges import RangePanel
 from napari_ldf.gui.labels.store import HUGE
 from napari_ldf.gui.layers.coordinates import look_at, view_slice_of
@@ -38,7 +38,7 @@ class _Model(QAbstractTableModel):
         self.sort(*self._sorting)
 
     def rowCount(self, parent: Any = _ROOT) -> int:
-        return len(self.columns["label"])
+        return len(next(iter(self.columns.values())))
 
     def columnCount(self, parent: Any = _ROOT) -> int:
         return len(self.columns)
@@ -116,21 +116,22 @@ class MeasurementTable(QWidget):
             self._link(None)
             self.caption.setText(self.context.lacks_labels() or "Press Measure for the figures.")
             return
-        names = [*found.sets, *[BRANCHES] * (found.branches is not None)]
+        tables = found.tables
+        names = [*tables]
         if names != self.sets.values or self.lab.shown != self.sets.value:
             self.sets.offer([(name, name) for name in names], self.lab.shown)
         self.sets.setVisible(len(names) > 1)
-        name, branches = self.sets.value, self.sets.value == BRANCHES
-        objects = found.sets[OBJECTS if branches else name]
-        table = found.branches if found.branches and branches else objects.table
-        self._link(layer := experiment.layer(OBJECTS if branches else name))
+        table, own = tables[self.sets.value], self.sets.value in found.sets
+        name = self.sets.value if own else OBJECTS
+        objects, layer = found.sets[name], experiment.layer(name)
+        self._link(layer if "label" in table else None)
         if table is not self._table:
             self._table = table
             self.model.fill(table)
             self.view.resizeColumnsToContents()
             self._label_chosen()
-        self.ranges.setVisible(not branches)
-        self.ranges.show_set(OBJECTS if branches else name, objects)
+        self.ranges.setVisible(own)
+        self.ranges.show_set(name, objects)
         kept, every = (len(np.unique(c["label"])) for c in (objects.table, objects.columns))
         title = f"Objects in {layer.name}" if layer and len(names) == 1 else "Objects"
         text = f"{title}: {kept:,}"

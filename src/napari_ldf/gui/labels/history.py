@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from napari.components import ViewerModel
@@ -12,18 +13,24 @@ from napari_ldf.api.steps import Run, Step
 from napari_ldf.gui.labels.store import Delta, Edit, LabelStore, can_hold
 from napari_ldf.gui.layers.coordinates import align
 from napari_ldf.gui.layers.source_image import SourceImage
+from napari_ldf.gui.layers.strokes import is_strokes
 
 _MOST_BYTES = 2**30
 
 
 @dataclass
 class Entry:
-    """One step of the history. With no store it is a brush stroke, which napari itself undoes."""
+    """One step of the history. With no store it is a brush stroke, which napari itself undoes.
+
+    A `derived` entry is what a stroke has taught. It is undone with that stroke, and never redone:
+    the stroke teaches it again.
+    """
 
     layer: Labels
     store: LabelStore | None = None
     patches: list[Delta] = field(default_factory=list)
     steps: tuple[Step, ...] = ()
+    derived: bool = False
 
 
 class History(QObject):
@@ -31,6 +38,7 @@ class History(QObject):
 
     edited = Signal()
     created = Signal(object)
+    stroked = Signal(object)  # A brush stroke on this layer was made, undone or redone.
 
     def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
         super().__init__(parent)
@@ -63,11 +71,15 @@ class History(QObject):
         steps: Sequence[Step],
         *,
         again: bool = False,
+        taught: bool = False,
     ) -> None:
-        """Write edits as one undo step. A run done `again` joins the same run just before it."""
+        """Write edits as one undo step. A run done `again` joins the same run just before it.
+
+        A run that was `taught` by a stroke is undone with that stroke.
+        """
         step = steps[0]
         last = store.steps[-1] if self.past and self.past[-1].store is store else None
-        again = again and isinstance(last, Run) and isinstance(step, Run) and last.box == step.box
+        again = again and _same_part(last, step)
         self.writing = True  # A layer that has to widen gets new data, but not from outside.
         try:
             for edit in edits:
@@ -76,7 +88,9 @@ class History(QObject):
             self.writing = False
         patches = [edit.undo for edit in edits]
         before = store.steps
-        store.steps = (*(before[:-1] if again else before), *steps)
+        # Each taught run holds a model, so only the last of a row is kept.
+        outdated = again or (taught and bool(before) and _same_part(before[-1], step))
+        store.steps = (*(before[:-1] if outdated else before), *steps)
         if store.layer is None:
             self.adopt(store)
         else:
@@ -86,8 +100,13 @@ class History(QObject):
             self.past[-1].patches[0].absorb(patches[0])
             self.future.clear()
             self.edited.emit()
-        else:
+        elif not taught:
             self._record(Entry(store.layer, store, patches, before))
+        elif patches[0].where.any():
+            derived = bool(self.past) and (self.past[-1].derived or is_strokes(self.past[-1].layer))
+            self._record(Entry(store.layer, store, patches, before, derived), keep_future=True)
+        else:
+            self.edited.emit()
 
     def adopt(self, store: LabelStore) -> None:
         """Give a store its new layer."""
@@ -104,27 +123,37 @@ class History(QObject):
     def _move(self, origin: list[Entry], goal: list[Entry], *, undoing: bool) -> bool:
         if not origin:
             return False
-        entry = origin.pop()
-        goal.append(entry)
-        if (store := entry.store) is None:
-            (entry.layer.undo if undoing else entry.layer.redo)()
-        else:
-            for patch in reversed(entry.patches) if undoing else entry.patches:
-                store.swap(patch)
-            store.steps, entry.steps = entry.steps, store.steps
-            store.show(self.viewer)
+        while len(origin) > 1 and origin[-1].derived:
+            self._swap(origin.pop(), undoing=undoing)
+        goal.append(entry := origin.pop())
+        self._swap(entry, undoing=undoing)
         self.edited.emit()
+        if entry.store is None:
+            self.stroked.emit(entry.layer)
         return True
 
-    def _record(self, entry: Entry) -> None:
+    def _swap(self, entry: Entry, *, undoing: bool) -> None:
+        if (store := entry.store) is None:
+            (entry.layer.undo if undoing else entry.layer.redo)()
+            return
+        for patch in reversed(entry.patches) if undoing else entry.patches:
+            store.swap(patch)
+        store.steps, entry.steps = entry.steps, store.steps
+        store.show(self.viewer)
+
+    def _record(self, entry: Entry, *, keep_future: bool = False) -> None:
         self.past.append(entry)
-        self.future.clear()
+        if not keep_future:
+            self.future.clear()
         sizes = [sum(patch.nbytes for patch in each.patches) for each in self.past]
         while len(sizes) > 1 and sum(sizes) > _MOST_BYTES:
             del sizes[0], self.past[0]
         self.edited.emit()
 
     def _drop_entries(self, layer: Layer) -> None:
+        for before, entry in pairwise(self.past):
+            if before.layer is layer and before.store is None:
+                entry.derived = False  # It has no stroke to go with any more.
         self.past = [entry for entry in self.past if entry.layer is not layer]
         self.future = [entry for entry in self.future if entry.layer is not layer]
 
@@ -133,6 +162,7 @@ class History(QObject):
             if store.layer is event.source:
                 store.note_stroke()
         self._record(Entry(event.source))
+        self.stroked.emit(event.source)
 
     def note_new_data(self, layer: Labels) -> None:
         """Somebody else gave a layer another array, which its undo steps no longer describe."""
@@ -151,3 +181,7 @@ class History(QObject):
             layer = store.layer
             if store.source.layer is image and layer is not None and layer.ndim == image.ndim:
                 align(layer, image)
+
+
+def _same_part(first: Step | None, second: Step) -> bool:
+    return isinstance(first, Run) and isinstance(second, Run) and first.box == second.box

@@ -12,7 +12,7 @@ from napari.layers import Labels
 from numpy.lib.stride_tricks import as_strided
 
 from napari_ldf.api.object_view import Change, holding
-from napari_ldf.api.steps import Step
+from napari_ldf.api.steps import Run, Step
 from napari_ldf.api.work import users_own
 from napari_ldf.gui.labels.blocks import copy_blocks, copy_used
 from napari_ldf.gui.layers.coordinates import align, placement
@@ -32,6 +32,11 @@ def blank(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         return np.zeros(shape, dtype)
     with tempfile.TemporaryFile() as file:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def can_paint(shape: tuple[int, ...]) -> bool:
+    """Whether labels fit one texture. Wider ones are a pyramid, on which napari has no brush."""
+    return max(shape[-2:]) <= _WIDEST_TEXTURE
 
 
 def can_hold(layer: Labels, source: SourceImage) -> bool:
@@ -100,6 +105,10 @@ class LabelStore:
         self._highest_former = 0
         self.strokes = 0
         self._highest: int | None = 0 if layer is None else None
+
+    @property
+    def last_run(self) -> Run | None:
+        return next((step for step in reversed(self.steps) if isinstance(step, Run)), None)
 
     def serves(self, source: SourceImage) -> bool:
         """Whether these are the layer's pixels for that image and channel."""
@@ -241,21 +250,21 @@ class LabelStore:
         if axis is not None:
             strides = (*data.strides[:axis], 0, *data.strides[axis:])
             data = as_strided(data, self.source.layer_shape, strides)
-        if max(data.shape[-2:]) <= _WIDEST_TEXTURE and not (self.layer and self.layer.multiscale):
+        if can_paint(data.shape) and not (self.layer and self.layer.multiscale):
             return data
         levels = [data, data[..., ::2, ::2]]
         while max(levels[-1].shape[-2:]) > 1024:
             levels.append(levels[-1][..., ::2, ::2])
         return levels
 
-    def show(self, viewer: ViewerModel, noun: str = "labels") -> Labels:
-        """Bring the viewer up to date."""
+    def show(self, viewer: ViewerModel, noun: str = "labels", **style: Any) -> Labels:
+        """Bring the viewer up to date. `style` is for a layer that has yet to be made."""
         image = self.source.layer
         if self.layer is None:
             data = self._layer_data()
-            name, multiscale = f"{self.source.name} {noun}", isinstance(data, list)
+            style = {"name": f"{self.source.name} {noun}", "opacity": 0.5, **style}
             self.layer = Labels(
-                data, name=name, opacity=0.5, multiscale=multiscale, **placement(image)
+                data, multiscale=isinstance(data, list), **style, **placement(image)
             )
             add_in_stages(viewer, self.layer)
         else:

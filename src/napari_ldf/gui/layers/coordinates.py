@@ -9,6 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from numpy.typing import ArrayLike
 
+from napari_ldf.geometry import pixel_of
 from napari_ldf.gui.layers.source_image import SourceImage
 
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
@@ -111,7 +112,7 @@ def pixels_under(viewer: ViewerModel, source: SourceImage, event: Any) -> np.nda
         reach = np.linalg.norm(shape[displayed]) / 2
         middle = near + direction * np.dot(shape / 2 - near, direction)
         points = (middle + np.arange(-reach, reach)[:, np.newaxis] * direction)[:, source.dims]
-    pixels = np.floor(points + 0.5).astype(int)
+    pixels = pixel_of(points)
     return pixels[((pixels >= 0) & (pixels < source.shape)).all(axis=1)]
 
 
@@ -123,7 +124,7 @@ def visible_box(viewer: ViewerModel, source: SourceImage) -> list[tuple[int, int
     corners = product(*((0, size) for size in viewer.canvas.viewbox_size(viewer.layers)))
     points = np.array([point_under(viewer, source, viewer.canvas_to_world(at)) for at in corners])
     for axis in view_slice_of(viewer, source).displayed:
-        ends = np.floor(points[:, axis].min() + 0.5), np.ceil(points[:, axis].max() + 0.5)
+        ends = pixel_of(points[:, axis].min()), pixel_of(points[:, axis].max()) + 1
         start, stop = np.clip(ends, 0, source.shape[axis]).astype(int).tolist()
         box[axis] = start, stop
     return box

@@ -1,6 +1,7 @@
 """The layers that show an engine at work: its region, its outlines and the snake's points."""
 
 from collections.abc import Sequence
+from threading import Event
 from typing import Any
 from weakref import WeakSet
 
@@ -8,6 +9,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points, Shapes, Vectors
 from napari.utils import CyclicLabelColormap
+from napari.utils.color import ColorArray
 from qtpy.QtCore import QObject
 
 from napari_ldf.gui.layers.coordinates import screen_pixel
@@ -20,6 +22,13 @@ from napari_ldf.gui.workarounds import guard_layer_removal
 OUTLINE, PREVIEW = "#ffd60a", "#35e0ff"
 # In pixels of the screen. Thinner lines break into dots, and closer points hide the line.
 _LINE_WIDTH, _THIN_WIDTH, _POINT_SIZE, _POINT_GAP = 2, 1.25, 5, 12
+shapes_compiled = Event()
+
+
+def compile_shapes() -> None:
+    """napari compiles for seconds for the first Shapes layer. Call this off the GUI thread."""
+    Shapes([np.array([[0.0, 0], [0, 5], [5, 5], [0, 0]])], shape_type="path")
+    shapes_compiled.set()
 
 
 class LiveView(QObject):
@@ -87,14 +96,18 @@ class LiveView(QObject):
         self._remove(self.points)
 
     def draw_outlines(
-        self, source: SourceImage, paths: Sequence[np.ndarray], colours: Any = OUTLINE
+        self, source: SourceImage, paths: Sequence[np.ndarray], colour: str = OUTLINE
     ) -> None:
         self.clear_outlines()
         if not len(paths):
             return
+        if not shapes_compiled.is_set():  # The first result must not wait for that.
+            ends = np.concatenate([np.stack([path[:-1], path[1:]], axis=1) for path in paths])
+            self._draw_segments(source, ends, colour)
+            return
         style = {
             "edge_width": _LINE_WIDTH * screen_pixel(self.viewer, source.layer),
-            "edge_color": colours,
+            "edge_color": colour,
         }
         paths = [source.in_layer(path) for path in paths]
         if self._fits(self.outlines, source) and self.outlines is not None:
@@ -105,7 +118,7 @@ class LiveView(QObject):
             add_overlay(self.viewer, self.outlines, source.layer)
         self._park(self.segments)
 
-    def _draw_segments(self, source: SourceImage, ends: np.ndarray) -> None:
+    def _draw_segments(self, source: SourceImage, ends: np.ndarray, colour: str = OUTLINE) -> None:
         if not self._fits(self.segments, source):
             self.segments = Vectors(
                 ndim=source.layer.ndim,
@@ -120,6 +133,8 @@ class LiveView(QObject):
         start, stop = source.in_layer(ends).swapaxes(0, 1)
         self.segments.edge_width = _THIN_WIDTH * screen_pixel(self.viewer, source.layer)
         self.segments.data = np.stack([start, stop - start], axis=1)
+        if not np.allclose(self.segments.edge_color[-1:], ColorArray(colour)):
+            self.segments.edge_color = colour
 
     def _draw_points(self, source: SourceImage, points: np.ndarray) -> None:
         if not self._fits(self.points, source):

@@ -79,10 +79,7 @@ class SourceImage:
     @property
     def spacing(self) -> tuple[float, ...] | None:
         """The pixel size along each label axis, if any is known."""
-        sizes = self.layout.sizes
-        if not sizes:
-            return None
-        return tuple(sizes.get(axis, sizes.get("X", 1.0)) for axis in self.axes)
+        return self.layout.label_spacing
 
     @property
     def label_layout(self) -> Layout:
@@ -127,13 +124,9 @@ class SourceImage:
         """With the pixel size that was saved for this very image."""
         if not stamp.whole or stamp.spacing is None or len(stamp.spacing) != len(self.axes):
             return self  # Version 1 has no unit, and may hold a print resolution.
-        same = (stamp.spacing, stamp.unit) == (self.spacing, self.layout.unit)
-        if same or self.layout.size_from in (TYPED, FROM_SCALE):
+        if self.layout.size_from in (TYPED, FROM_SCALE):
             return self
-        sizes = {a: size for a, size in zip(self.axes, stamp.spacing, strict=True) if a != "T"}
-        return replace(
-            self, layout=replace(self.layout, sizes=sizes, unit=stamp.unit, size_from="saved work")
-        )
+        return replace(self, layout=self.layout.with_saved_size(stamp.spacing, stamp.saved_unit))
 
     def on_label_axes(self, data: Array) -> Array:
         """A view of the chosen channel of an array that has the layer's axes."""

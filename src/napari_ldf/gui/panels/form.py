@@ -1,5 +1,6 @@
 """The controls for a settings model, generated from its fields."""
 
+from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from magicgui.widgets import CheckBox, FloatSpinBox
@@ -142,6 +143,7 @@ class Form(QObject, Generic[Model]):
         self.settings: Model = model()
         self.controls: dict[str, Control] = {}
         self._estimates: Model | None = None
+        self._rows: dict[str, Rows] = {}
 
     def block(self, *groups: str) -> QWidget:
         """Make the controls of some groups of settings."""
@@ -150,6 +152,7 @@ class Form(QObject, Generic[Model]):
             extra: Any = field.json_schema_extra
             if extra["group"] in groups:
                 control = self.controls[name] = Control(field, self)
+                self._rows[name] = rows
                 control.edited.connect(lambda value, name=name: self.set(**{name: value}))
                 if control.kind is bool:
                     rows.add_wide(control.widget)
@@ -173,6 +176,12 @@ class Form(QObject, Generic[Model]):
         """Take over settings without announcing a change. The pixel size stays the image's."""
         self.settings = settings.replace(spacing=None)
         self._show()
+
+    def conceal(self, names: Iterable[str], concealed: bool) -> None:
+        """Take away the controls of settings that have no effect for now, or bring them back."""
+        for name in self.controls.keys() & {*names}:
+            if (widget := self.controls[name].widget).isHidden() != concealed:
+                self._rows[name].reveal(widget, not concealed)
 
     def show_estimates(self, resolved: Model | None) -> None:
         self._estimates = resolved

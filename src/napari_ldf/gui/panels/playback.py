@@ -20,7 +20,7 @@ from napari_ldf.gui.worker import Job, Worker
 
 _SPEEDS = [("slow motion", 8.0), ("normal speed", 1.5), ("full speed", 0.0)]
 _IDLE = "Nothing is running."
-_READY = "Ready. Press Segment image, or switch on Click objects."
+_READY = "Ready. Segment the whole image, click single objects, or teach it by strokes."
 
 
 class Playback(QWidget):

@@ -23,6 +23,7 @@ from napari_ldf.gui.layers.source_image import (
     noted_layout,
     scaled_sizes,
 )
+from napari_ldf.gui.layers.strokes import is_strokes
 from napari_ldf.gui.panels.controls import DropDown, Rows, allow
 from napari_ldf.gui.panels.geometry import GeometryEditor
 from napari_ldf.image import COLOURS
@@ -192,14 +193,17 @@ class Target(QObject):
             raise ValueError('to click in the 3D view, first set "Work on" to the volume')
         return shown
 
-    def box(self) -> tuple[Ranges, bool]:
-        """The range of each label axis that a run covers, and whether it had to be cut down."""
+    def box(self, *, displayed: bool = False) -> tuple[Ranges, bool]:
+        """The range of each label axis that a run covers, and whether it had to be cut down.
+
+        With `displayed`, that is one slice or volume, whatever the scope.
+        """
         assert self.source is not None
         source, axes = self.source, self.engine_axes()
         box = [(0, size) for size in source.shape]
         if self.visible.isChecked():
             box = visible_box(self.viewer, source)
-        if self.scope.value in ("slice", "volume"):
+        if displayed or self.scope.value in ("slice", "volume"):
             for axis, at in enumerate(view_slice_of(self.viewer, source).position):
                 if axis not in axes:
                     box[axis] = (at, at + 1) if 0 <= at < source.shape[axis] else (0, 0)
@@ -257,7 +261,7 @@ class Target(QObject):
                 (layer.name, layer)
                 for layer in reversed(self.viewer.layers)
                 if isinstance(layer, Labels) and not is_overlay(layer)
-                if can_hold(layer, source)
+                if can_hold(layer, source) and not is_strokes(layer)
             ]
         chosen = self.labels_for(source) if source else None
         self.labels.offer([("a new layer", None), *fitting], chosen)
