@@ -161,7 +161,8 @@ def test_version_1_still_loads(tmp_path, encoding):
     assert (recipe.settings.polarity, recipe.settings.min_size) == ("bright", 20)
     with pytest.warns(UserWarning, match="computed anew"):
         assert at_centres(replay(discs(), recipe)) == [0, 7, 3, 4]
-    assert recipe.spacing_on(discs()) == (0.5, 0.5)
+    assert recipe.belongs_to(discs()) and recipe.is_distinct(discs())
+    assert recipe.image.spacing == (0.5, 0.5)
 
 
 def test_old_steps_find_their_objects_under_other_ids():
@@ -177,19 +178,19 @@ def test_every_pixel_counts_in_the_fingerprint_and_storage_does_not():
     image = random.integers(0, 200, (2, 1100, 1030), np.uint8)
     recipe = Recipe().made_on(image, (1, 2, 2))
     for same in (np.asfortranarray(image), image.astype(">f4"), dask.array.from_array(image, 500)):
-        assert recipe.spacing_on(same) == (1, 2, 2)
+        assert recipe.belongs_to(same) and recipe.is_distinct(same)
     for pixel in [(0, 0, 0), (1, 1099, 1029), *random.integers(image.shape, size=(3, 3))]:
         other = image.copy()
         other[tuple(pixel)] += 1
         assert not recipe.belongs_to(other)
 
 
-def test_a_blank_version_1_window_passes_no_pixel_size_on():
+def test_a_blank_version_1_window_tells_no_images_apart():
     image = np.zeros((200, 200))
     window = hashlib.sha256(bytes(64 * 64 * 8)).hexdigest()[:16]
     recipe = Recipe(image={"shape": image.shape, "spacing": (5, 5), "fingerprint": window})
     assert recipe.belongs_to(image)
-    assert recipe.spacing_on(image) is None
+    assert not recipe.is_distinct(image)
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">u2", "i4", "u8"])

@@ -1,6 +1,5 @@
 """A label array as one object sees it, read box by box, and the changes to that object."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from napari_ldf.api.steps import Point
+from napari_ldf.click_settings import ClickSettings
+from napari_ldf.geometry import pixel_of
 from napari_ldf.image import Array, Box, as_array
 from napari_ldf.result import Result
 
@@ -48,7 +49,7 @@ def around(boxes: Sequence[Any]) -> Box:
 
 def pixel_at(point: Point, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The pixel that holds a point, checked."""
-    pixel = tuple(math.floor(at + 0.5) for at in point)
+    pixel = tuple(pixel_of(point).tolist())
     if len(pixel) != len(shape) or not all(0 <= p < n for p, n in zip(pixel, shape, strict=True)):
         raise ValueError(f"the point {point} is outside the image, whose shape is {shape}")
     return pixel
@@ -85,7 +86,7 @@ class ObjectView:
         middle = [(side.start + side.stop) // 2 for side in result.box]
         return ObjectView(self.labels, self.axes, self.index(middle), self.label)
 
-    def as_result(self, settings: Any) -> Result | None:
+    def as_result(self, settings: ClickSettings) -> Result | None:
         """The object as it is now; None if it has no pixels."""
         if (box := self.own_box()) is None:
             return None

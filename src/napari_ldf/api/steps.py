@@ -265,11 +265,6 @@ class Recipe(SettingsModel):
         pixels = self._window(as_array(image))
         return bool((pixels != pixels[(0,) * len(self.image.shape)]).any())
 
-    def spacing_on(self, image: Any) -> tuple[float, ...] | None:
-        """The saved pixel size, if this is certainly the image that it was saved for."""
-        certain = self.belongs_to(image) and self.is_distinct(image)
-        return self.image.spacing if self.image and certain else None
-
     def spelt_out(self, step: Any) -> Any:
         """A step that holds the settings which it stands for."""
         if not isinstance(step, Run | Click) or step.settings is not None:
