@@ -60,3 +60,9 @@ def test_results_are_written_between_their_markers(tmp_path, capsys):
         "<!-- a -->\n\n| x |\n| --- |\n| 0.250 |\n\n<!-- /a --> and "
         "<!-- b -->0.500 | \\1<!-- /b -->, <!-- c -->1<!-- /c -->"
     )
+
+
+def test_the_architecture_page_names_files_that_exist():
+    text = (tables.ROOT / "docs" / "architecture.md").read_text("utf-8")
+    for name in re.findall(r"`([\w/]+/[\w.-]*)`", text):
+        assert (tables.ROOT / name).exists() or (tables.ROOT / "src/napari_ldf" / name).exists()
