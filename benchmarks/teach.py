@@ -1,6 +1,6 @@
 """Teaching with strokes, beside a random forest.
 
-    python -m benchmarks.teach FOLDER [--sets NAME...] [--parts accuracy examples speed]
+    python -m benchmarks.teach FOLDER [--sets NAME...] [--parts NAME...]
 
 Both learn from the strokes on a set's first three images, and are scored on those and on the next
 eight. A corrective round paints one more stroke on each taught image, in its largest wrong region.
@@ -112,6 +112,23 @@ def accuracy(folder: Path, names: Sequence[str] | None) -> None:
     publish("headline-teach", cells(v for row in rows if "Mean, " in row[0] for v in row[1:3]))
 
 
+def ablation(folder: Path, names: Sequence[str] | None) -> None:
+    """What the level set adds to the log-odds, on the other images."""
+    scores = []
+    for each in load_sets(folder, names, "teach"):
+        taught = each.cases[:TAUGHT]
+        model = napari_ldf.teach([c.image for c in taught], [c.strokes for c in taught])
+        rows = []
+        for case in each.cases[TAUGHT : TAUGHT + OTHERS]:
+            result = napari_ldf.segment(case.image, model=model)
+            fields = result.fields()
+            ways = fields["prior"], fields["force"], result.labels
+            rows.append([dice(way, case.truth) for way in ways])
+        scores.append(np.mean(rows, axis=0))
+    header = "", "Log-odds alone", "With the LDF force", "And the length term"
+    publish("teach-ablation", markdown(header, [["Dice on the other images", *np.mean(scores, 0)]]))
+
+
 def few_objects(truth: np.ndarray, separate: bool) -> np.ndarray:
     """Five evenly spaced objects or, where the truth is one foreground, five short stretches."""
     if not separate:
@@ -194,7 +211,7 @@ def enlarged(image: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    parts = {"accuracy": accuracy, "examples": examples, "speed": speed}
+    parts = {"accuracy": accuracy, "ablation": ablation, "examples": examples, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="score only these sets")

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import tables
 from benchmarks.tables import PAGES
-from napari_ldf.api import click, whole
+from napari_ldf.api import click, teaching, whole
 from scripts import reference
 
 
@@ -23,7 +23,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(example, page.name, "exec"), names)
 
 
-@pytest.mark.parametrize("module", [click, whole])
+@pytest.mark.parametrize("module", [click, teaching, whole])
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(module)
     assert tried and not failed

@@ -7,7 +7,7 @@ import pytest
 from numba.core import event
 from skimage import data
 
-from napari_ldf import precompile, segment, segment_at
+from napari_ldf import precompile, segment, segment_at, teach
 
 
 @pytest.fixture
@@ -58,6 +58,7 @@ def test_the_stages_compile_only_what_real_runs_use():
 
     segment(data.coins(), split=True)
     segment_at(data.coins(), (54, 100))
+    teach(data.coins(), 1 + (data.coins() > 100))
     before = compiled()
     for stage in precompile.STAGES.values():
         stage()

@@ -17,6 +17,7 @@ import numpy as np
 from numba.core import event
 
 from napari_ldf.api.click import segment_at
+from napari_ldf.api.teaching import teach
 from napari_ldf.api.whole import segment
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.levelset.global_solver import minimise
@@ -44,6 +45,7 @@ STAGES: dict[str, Callable[[], object]] = {
     "snake": lambda: list(
         run_snake(_force(), np.zeros(2, int), circle(np.full(2, 48), 1.0), ClickSettings())
     ),
+    "teaching": lambda: teach(disc(), 1 + (_force() > 0)),
     "click": lambda: segment_at(disc(), (48, 48)),
     "button": lambda: segment(disc(), split=True),
 }

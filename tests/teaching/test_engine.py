@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import dask.array
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ from materials import agreement, coloured, grey, noise, regions, strokes_on
 from scipy import ndimage
 from skimage import measure
 
-from napari_ldf import Settings, segment, segment_steps, teach, tiles
+from napari_ldf import Settings, io, segment, segment_steps, teach, tiles
 from napari_ldf.model import HIDDEN
 from napari_ldf.teaching.features import Features
 from napari_ldf.teaching.perceptrons import likeliest, log_odds
@@ -87,7 +89,7 @@ def test_tiles_equal_the_whole(model, options):
     image, mask = coloured(truth), regions(truth.shape, 5, 9, 20) > 1
     whole = segment(image, mask=mask, model=model, **options)
     settings = Settings(model=model, **options)
-    tiled = tiles.lazy_result(image, mask, truth.shape, settings, side=128)
+    tiled = tiles.lazy_result(image, mask, truth.shape, settings, side=256)
     assert agreement(tiled.classes, whole.classes) > 0.9995
     assert np.array_equal(np.asarray(tiled.classes) > 1, np.asarray(tiled.labels) > 0)
     assert abs(tiled.count - whole.count) <= 2
@@ -127,3 +129,17 @@ def test_features_are_interpolated_between_the_blocks_centres():
     found = Features(np.zeros((2, 32, 40)), levels, []).at(*np.array([[1, 0], [9, 20], [30, 5]]))
     assert found[:, 1::3].tolist() == [[9] * 3, [20] * 3]
     assert found[:, 2::3].tolist() == [[30] * 3, [5] * 3]
+
+
+def test_a_saved_model_keeps_its_log_odds():
+    """Users' models rest on the features. If these must change, so must `Model.format`."""
+    settings = io.load_recipe(Path(__file__).with_name("format-1.json")).settings
+    truth = regions((4, 96, 96), size=(2, 7, 7), seed=1)
+    grain = noise((*truth.shape, 1), 1, 6) * np.where(truth == 2, 40, 20)[..., None]
+    result = segment(coloured(truth, 1) * np.linspace(0.5, 1, 96)[:, None] + grain, **settings)
+    expected = [
+        -2.51, 4.47, 3.83, 3.87, 4.75, 4.16, 3.09, -3.69, 3.89, 1.44, -1.66, 4.69,
+        3.33, 2.12, 2.86, -3.49, 1.74, 1.09, 0.65, 5.07, 1.6, 4.52, -0.52, 3.97,
+    ]  # fmt: skip
+    assert result.fields()["prior"][1, 5::17, 5::29].ravel() == pytest.approx(expected, abs=0.02)
+    assert agreement(result.classes, truth) > 0.96

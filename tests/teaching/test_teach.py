@@ -126,6 +126,25 @@ def test_a_cache_describes_an_image_once_and_notices_a_change(model, monkeypatch
     assert agreement(finish(segment_steps(image, model=model, cache=cache)).classes, OTHER) > 0.95
 
 
+def test_the_taught_image_is_not_described_again_unless_it_has_changed(monkeypatch):
+    image = coloured(TRUTH)
+    model = teach(image, STROKES)
+    with monkeypatch.context() as patch:
+        patch.setattr(views, "describe", lambda *_: None)
+        assert agreement(segment(image, model=model).classes, TRUTH) > 0.95
+    image[:] = coloured(OTHER)
+    assert agreement(segment(image, model=model).classes, OTHER) > 0.95
+
+
+def test_short_strokes_inside_discs_give_their_true_outlines():
+    y, x = np.mgrid[:128, :140]
+    truth = np.where(np.hypot(y % 64 - 30, x % 70 - 27) < 15, 2 + (y // 64 + x // 70) % 2, 1)
+    strokes = np.zeros_like(truth)
+    strokes[28:32, 48:76], strokes[28:32, 17:37], strokes[28:32, 87:107] = 1, 2, 3
+    model = teach(coloured(truth), strokes)
+    assert agreement(segment(coloured(truth, 1), model=model).classes, truth) > 0.995
+
+
 def test_a_large_image_is_read_only_around_its_strokes(monkeypatch):
     monkeypatch.setattr(examples, "_WHOLE_PIXELS", 0)
     image, strokes, sizes = np.tile(coloured(TRUTH), (1, 20, 1)), np.zeros((160, 3840), int), []

@@ -20,7 +20,7 @@ from napari_ldf.teaching.strokes import (
     read_strokes,
     strokes_from,
 )
-from napari_ldf.teaching.views import Stack
+from napari_ldf.teaching.views import Stack, remember
 
 # The button finds the examples if it covers this much more of them than of their rings.
 _AGREEMENT = 0.3
@@ -58,7 +58,10 @@ def teach(
     >>> segment(image, model=teach(image, strokes)).count
     1
     """
-    return drain(teach_steps(images, strokes, spacing, mask, names=names, objects=objects))
+    cache: dict[str, Any] = {}
+    steps = teach_steps(images, strokes, spacing, mask, names=names, objects=objects, cache=cache)
+    remember(model := drain(steps), cache)
+    return model
 
 
 def teach_steps(

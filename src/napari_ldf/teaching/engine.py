@@ -20,7 +20,7 @@ from napari_ldf.result import Frame, Result, drain, relay
 from napari_ldf.settings import Settings
 from napari_ldf.teaching import exposure, forces, objects
 from napari_ldf.teaching.perceptrons import log_odds
-from napari_ldf.teaching.views import Stack
+from napari_ldf.teaching.views import Stack, remembered
 
 _SOLVE_STARTS, _SOLVE_ENDS = 0.5, 0.95
 # The length weight against the thinnest class's width. A larger one only slows the solver.
@@ -78,7 +78,9 @@ def run(
 ) -> Iterator[Frame]:
     """Segment a checked image with its channels last; or a tile of a `whole` one."""
     yield Frame("Measuring the image", 0.0)
-    whole = whole or judge(image, shape, settings)
+    if whole is None:
+        whole = judge(image, shape, settings)
+        cache = remembered(whole.model) if cache is None else cache
     pixels, odds = yield from whole.odds(image, cache)
     model, axis = whole.model, whole.stack.axis
     known = ~np.isnan(from_planes(pixels, axis))

@@ -4,19 +4,34 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from napari_ldf.image import Array, checksum
 from napari_ldf.levelset.planes import sample_planes, stack_axis, stack_spacing, to_planes
 from napari_ldf.memory import fits_in_memory
+from napari_ldf.model import Model
 from napari_ldf.result import Frame, relay
 from napari_ldf.teaching.features import GRID, REACH, Features, depth_reach, describe
 
-FEATURES = "features"
-"""Where a cache keeps them."""
+_FEATURES = "features"
 # About 20 bytes a pixel. The newest are kept whatever their size.
 _CACHED_PIXELS, _BYTES = 2**25, 60
+_REMEMBERED_PIXELS = 2**22
+_LAST: "WeakKeyDictionary[Model, dict]" = WeakKeyDictionary()
+
+
+def remember(model: Model, cache: dict[str, Any]) -> None:
+    """Keep the newest model's features while it lives: its own images are mostly segmented next."""
+    _LAST.clear()
+    if sum(each.pixels.size for each in cache[_FEATURES].values()) <= _REMEMBERED_PIXELS:
+        _LAST[model] = cache[_FEATURES]
+
+
+def remembered(model: Model) -> dict[str, Any] | None:
+    """A cache for one run."""
+    return {_FEATURES: dict(kept)} if (kept := _LAST.get(model)) else None
 
 
 @dataclass(frozen=True)
@@ -61,7 +76,7 @@ class Stack:
         frames = relay(work, lambda share: Frame("Describing the pixels", 0.4 * share))
         if cache is None:
             return (yield from frames)
-        kept = cache.setdefault(FEATURES, {})
+        kept = cache.setdefault(_FEATURES, {})
         key = checksum(part), part.shape, part.dtype, self.axis, self.thickness, balance, ends
         if (found := kept.pop(key, None)) is None:
             pixels = part[..., 0].size

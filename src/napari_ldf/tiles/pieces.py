@@ -21,7 +21,7 @@ _LARGE_TILE = 2**24
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedLabels:
     """A label array, as compressed runs."""
 
     shape: tuple[int, ...]
@@ -49,8 +49,8 @@ class Pieces:
     known : with a model, 1 for the core's pixels that have a class.
     """
 
-    core: Packed
-    seams: dict[tuple[int, int], Packed]
+    core: PackedLabels
+    seams: dict[tuple[int, int], PackedLabels]
     objects: int
     sizes: np.ndarray
     firsts: np.ndarray
@@ -58,7 +58,7 @@ class Pieces:
     shores: np.ndarray
     converged: bool
     classes: np.ndarray
-    known: Packed | None
+    known: PackedLabels | None
 
 
 def segment_tile(
@@ -110,10 +110,10 @@ def segment_tile(
     )
 
 
-def _pack(labels: np.ndarray) -> tuple[Packed, np.ndarray, np.ndarray, np.ndarray]:
+def _pack(labels: np.ndarray) -> tuple[PackedLabels, np.ndarray, np.ndarray, np.ndarray]:
     """The packed array, and each run's value, start and length."""
     flat = labels.ravel()
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
     values, lengths = flat[starts], np.diff(starts, append=flat.size)
     data = bytes(zstd_encode(np.array([values, lengths], np.int32).tobytes(), level=1))
-    return Packed(labels.shape, data), values, starts, lengths
+    return PackedLabels(labels.shape, data), values, starts, lengths
