@@ -4,7 +4,7 @@ import base64
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from napari_ldf.declared import SettingsModel
 
@@ -70,12 +70,19 @@ class Model(SettingsModel):
     widths: tuple[Annotated[float, Field(ge=1, le=4096)], ...] = Field(repr=False)
     weights: str = Field(max_length=2**22, repr=False)
 
+    @field_validator("names")
+    @classmethod
+    def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len({*names}) < len(names):
+            raise ValueError("each class needs a name of its own")
+        return names
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if list(self.classes) != sorted({*self.classes}):
             raise ValueError("the classes must be ascending")
-        if not len(self.classes) == len(self.names) == len({*self.names}):
-            raise ValueError("each class needs a name of its own")
+        if len(self.classes) != len(self.names):
+            raise ValueError("each class needs a name")
         try:
             whole = len(weights := self.perceptrons()) > 0 and (np.abs(weights) < 1e9).all()
             whole &= len(self.widths) == len(self.classes)

@@ -85,6 +85,15 @@ def test_a_missing_class_is_not_conjured_up(present):
     assert agreement(segment(grey(truth, 1), model=model).classes, truth) > 0.93
 
 
+@pytest.mark.parametrize("on_taught", [False, True])
+@pytest.mark.parametrize(("value", "box"), [(255, np.s_[-6:-2, 5:60]), (0, np.s_[-20:])])
+def test_a_scale_bar_or_padding_moves_no_class(on_taught, value, box):
+    images = [grey(TRUTH) + 40, grey(OTHER, 1) + 40]
+    images[not on_taught][box] = value
+    classes = segment(images[1], model=teach(images[0], STROKES)).classes
+    assert agreement(classes[:-20], OTHER[:-20]) > 0.97
+
+
 @pytest.mark.parametrize("gain", [0, 0.3, 5])
 def test_a_blank_frame_is_empty_at_any_exposure(gain):
     model = teach(grey(TRUTH), STROKES)

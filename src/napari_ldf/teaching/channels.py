@@ -48,7 +48,9 @@ def checked(
     """An image with the model's channels last, and its spatial shape."""
     # Without a spacing, a few slices along the last axis are far more likely to be channels.
     short = np.ndim(image) == 3 and np.shape(image)[2] < min(_FEWEST_SLICES, *np.shape(image)[:2])
-    if np.ndim(image) < 3 or (model.channels == 1 and not (short and spacing is None)):
+    if np.ndim(image) < 3 or (
+        model.channels == 1 and not (short and spacing is None and model.ndim == 2)
+    ):
         image, shape = check_image(image, spacing)
     else:
         image = as_array(image)

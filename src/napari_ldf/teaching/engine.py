@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_ldf.image import Array
-from napari_ldf.levelset import energy
+from napari_ldf.levelset import energy, engine
 from napari_ldf.levelset.planes import from_planes, stack_spacing
 from napari_ldf.model import BACKGROUND, Model
 from napari_ldf.ndimage.resampling import upsample
@@ -36,13 +36,18 @@ class Whole(NamedTuple):
     stack: Stack
     ends: tuple[float, float]
 
-    @property
-    def alignment(self) -> tuple[int, ...]:
-        return self.stack.alignment
-
-    @property
-    def halo(self) -> tuple[int, ...]:
-        return tuple(max(length, _LENGTH_REACH) for length in self.stack.halo)
+    def tiling(self, settings: Settings) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Along each axis, what tiles must start at a multiple of, and their halo."""
+        steps, halo = self.stack.alignment, tuple(max(n, _LENGTH_REACH) for n in self.stack.halo)
+        if settings.split and (axis := self.stack.axis) is not None:
+            # Seams are seen from a volume's sides too.
+            widest = settings.replace(downsampling=_downsampling(max(self.model.widths)))
+            across = (f(widest, self.stack.shape)[axis] for f in (engine.alignment, engine.halo))
+            steps, halo = (
+                (*own[:axis], max(own[axis], more), *own[axis + 1 :])
+                for own, more in zip((steps, halo), across, strict=True)
+            )
+        return steps, halo
 
     def odds(
         self, part: np.ndarray, cache: dict[str, Any] | None = None
@@ -62,7 +67,7 @@ def judge(image: Array, shape: tuple[int, ...], settings: Settings) -> Whole:
     model = settings.model
     assert model is not None
     stack = Stack(shape, settings.spacing, model.ndim)
-    own = exposure.measure(stack.sample(image), model.balance)
+    own = exposure.measure(stack.sample(image), model.balance, model.exposures)
     low, high = exposure.grey_range(own, model.exposures)
     return Whole(model, stack, (high, low) if model.dark else (low, high))
 

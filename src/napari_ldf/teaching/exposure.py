@@ -20,27 +20,48 @@ _BLANK = 0.25
 _SAMPLES = 2**15
 
 
-def measure(planes: np.ndarray, balance: Sequence[float]) -> Exposure:
-    """The exposure of a stack, from medians of three pixels, which leave out hot and dead ones."""
+def measure(
+    planes: np.ndarray, balance: Sequence[float], taught: Sequence[Exposure] = ()
+) -> Exposure:
+    """The exposure of a stack. A scale bar or padding that `taught` images lack is left out."""
     step = int((planes[..., 0].size / _SAMPLES) ** 0.5) | 1
     # A few small objects on a flat background can slip through the lattice.
     for skip in step, 1:
         length = max(planes.shape[2] - 2, 1)
         starts = (min(n, planes.shape[2] - 1) for n in range(3))
-        trios = [grey_of(planes[:, ::skip, n : n + length : skip], balance) for n in starts]
-        trios = [each.ravel().astype(float) for each in trios]
-        known = np.isfinite(trios).all(axis=0)
-        a, b, c = (each[known] for each in trios)
-        if len(medians := np.sort(np.clip(a, np.minimum(b, c), np.maximum(b, c)))):
-            tail = int(_TAIL * len(medians))
-            low, high = medians[tail], medians[-1 - tail]
-            low, high = (low, high) if high > low else (medians[0], medians[-1])
-            if high > low:
-                # The smaller differences alone: edges come and go with the objects.
-                steps = np.sort(np.abs(a - b))
-                return Exposure(low=low, high=high, noise=steps[: len(a) * 3 // 4 + 1].mean())
-    low = medians[0] if len(medians) else 0.0
-    return Exposure(low=low, high=low + max(abs(low) * 1e-6, 1e-30), noise=0)
+        shifted = [grey_of(planes[:, ::skip, n : n + length : skip], balance) for n in starts]
+        trios = np.array(shifted, float).reshape(3, -1)
+        trios = trios[:, np.isfinite(trios).all(axis=0)]
+        if own := _of_trios(trios):
+            break
+    else:
+        low = np.median(trios) if trios.size else 0.0
+        return Exposure(low=low, high=low + max(abs(low) * 1e-6, 1e-30), noise=0)
+    flat = trios[0, (trios[0] == trios[1]) & (trios[1] == trios[2])]
+    drawn = np.unique(flat[(flat <= own.low) | (flat >= own.high)])
+    if taught and len(drawn) and (rest := _of_trios(trios[:, ~np.isin(trios, drawn).any(axis=0)])):
+        narrower = rest.high - rest.low < _NARROWER * (own.high - own.low)
+        if narrower and _unlikeness(rest, taught) < _unlikeness(own, taught) - np.log(_SAME_NOISE):
+            return rest
+    return own
+
+
+def _of_trios(trios: np.ndarray) -> Exposure | None:
+    """From medians of three pixels in a row, which leave out hot and dead ones. None if flat."""
+    a, b, c = trios
+    medians = np.sort(np.clip(a, np.minimum(b, c), np.maximum(b, c)))
+    for tail in int(_TAIL * len(medians)), 0:
+        if len(medians) and (low := medians[tail]) < (high := medians[-1 - tail]):
+            # The smaller differences alone: edges come and go with the objects.
+            noise = np.sort(np.abs(a - b))[: len(a) * 3 // 4 + 1].mean()
+            return Exposure(low=low, high=high, noise=noise)
+    return None
+
+
+def _unlikeness(own: Exposure, taught: Sequence[Exposure]) -> float:
+    """How far its range over its noise is from the nearest taught image's, as a logarithm."""
+    mine, *others = (np.log(each.noise / (each.high - each.low) + 1e-4) for each in (own, *taught))
+    return min(abs(mine - other) for other in others)
 
 
 def with_classes(own: Exposure, greys: np.ndarray, classes: np.ndarray) -> Exposure:

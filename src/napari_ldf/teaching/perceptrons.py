@@ -31,11 +31,12 @@ def fit(
     count, features = classes.max() + 1, examples.shape[1]
     means = [np.average(examples[classes == n], 0, weights[classes == n]) for n in range(count)]
     scatter = _WITHIN * (examples - np.array(means, np.float32)[classes])
+    length = _BATCH * _STEPS * min(max(count - 2, 1), 4)  # many classes take longer to tell apart
     ladder = np.cumsum(weights, dtype=float)
 
     def member(seed: int) -> np.ndarray:
         random = np.random.RandomState(seed)
-        places = (np.arange(_STEPS * _BATCH) + random.rand()) * (ladder[-1] / (_STEPS * _BATCH))
+        places = (np.arange(length) + random.rand()) * (ladder[-1] / (length))
         picks = np.searchsorted(ladder, places).clip(0, len(ladder) - 1)
         draws = np.stack([random.permutation(picks), random.permutation(picks), picks], 1)
         draws[:, 2] = random.randint(_POOL, size=len(draws))

@@ -70,8 +70,10 @@ def make_grid(
     shape: tuple[int, ...], settings: Settings, side: int | None = None, whole: Whole | None = None
 ) -> Grid:
     """The tiles for resolved settings. Neither the machine nor the input's chunks matter."""
-    steps = whole.alignment if whole else engine.alignment(settings, shape)
-    reach = whole.halo if whole else engine.halo(settings, shape)
+    if whole is None:
+        steps, reach = engine.alignment(settings, shape), engine.halo(settings, shape)
+    else:
+        steps, reach = whole.tiling(settings)
     for divisor in (1, 2, 3, 5):
         halo = _rounded_up([n / divisor for n in reach], steps)
         sides = (side,) * len(shape) if side else _sides(shape, halo)
