@@ -112,6 +112,15 @@ def run(
     yield Frame("Done", 1.0, result=result)
 
 
+def cut(force: np.ndarray, weight: float, settings: Settings, live: bool) -> Solving:
+    """Run the settings' solver on a force in log-odds, which it may overwrite."""
+    problem = force, weight, relative_spacing(settings.spacing, force.ndim), settings.max_steps
+    if settings.solver == "flow":
+        flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
+        return evolve(*problem, **flow, gain=_FLOW_GAIN)
+    return minimise(*problem, in_place=True, live=live)
+
+
 def _scale(settings: Settings, shape: tuple[int, ...]) -> Scale:
     axis = stack_axis(shape, settings.spacing)
     planes = 1 if axis is None else shape[axis]
@@ -135,12 +144,7 @@ def _default(
         return from_planes(energy.force(pixels, terms, scale, settings.sensitivity), axis)
 
     def solve() -> Solving:
-        push, weight = force(), energy.length_weight(settings)
-        problem = push, weight, relative_spacing(settings.spacing, push.ndim), settings.max_steps
-        if settings.solver == "flow":
-            flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
-            return evolve(*problem, **flow, gain=_FLOW_GAIN)
-        return minimise(*problem, in_place=True, live=live)
+        return cut(force(), energy.length_weight(settings), settings, live)
 
     def fields() -> dict[str, np.ndarray]:
         return {

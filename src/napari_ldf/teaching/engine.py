@@ -103,7 +103,7 @@ def run(
     for cut in range(cuts):
         push, undecided = force(cut), classes == model.classes[cut]
         np.copyto(push, np.nan, where=~undecided)
-        solving = forces.cut(
+        solving = engine.cut(
             push, _length_weight(model.widths[cut:]) * settings.smoothness, settings, live
         )
         own, finished = yield from relay(solving, partial(_overall, cut, cuts))

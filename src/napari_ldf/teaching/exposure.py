@@ -53,7 +53,9 @@ def _of_trios(trios: np.ndarray) -> Exposure | None:
     for tail in int(_TAIL * len(medians)), 0:
         if len(medians) and (low := medians[tail]) < (high := medians[-1 - tail]):
             # The smaller differences alone: edges come and go with the objects.
-            noise = np.sort(np.abs(a - b))[: len(a) * 3 // 4 + 1].mean()
+            clipped = (a == b) & (b == c) & ((a <= low) | (a >= high))
+            steps = np.sort(np.abs(a - b)[~clipped] if clipped.mean() < 0.5 else np.abs(a - b))
+            noise = steps[: len(steps) * 3 // 4 + 1].mean()
             return Exposure(low=low, high=high, noise=noise)
     return None
 

@@ -1,23 +1,17 @@
-"""From a model's log-odds on blocks to a force on pixels, and the cut that it gives."""
+"""From a model's log-odds on blocks to a force on pixels."""
 
-from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_ldf.image import relative_spacing
-from napari_ldf.levelset.flow import evolve
-from napari_ldf.levelset.global_solver import minimise
 from napari_ldf.levelset.ldf import force_line, plane_levels
 from napari_ldf.ndimage.gaussian import gaussian
 from napari_ldf.ndimage.resampling import block_mean, upsample
-from napari_ldf.result import Frame
 from napari_ldf.settings import Settings
 
 BLOCK = 1, 2, 2
 # What the whole range of `sensitivity` adds to the objects' log-odds.
 SENSITIVITY_RANGE = 8.0
-_FLOW_GAIN = 50.0
 # The LDF force's weight where the classes and the grey values step together, and over how many
 # blocks that is judged.
 _TRUST, _TRUST_SIGMA = 5.0, 2.0
@@ -59,16 +53,6 @@ class Edges(NamedTuple):
 def probabilities(odds: np.ndarray) -> np.ndarray:
     shares = np.exp(odds - odds.max(axis=0))
     return shares / shares.sum(axis=0)
-
-
-def cut(
-    force: np.ndarray, weight: float, settings: Settings, live: bool
-) -> Generator[Frame, None, tuple[np.ndarray, bool]]:
-    problem = force, weight, relative_spacing(settings.spacing, force.ndim), settings.max_steps
-    if settings.solver == "flow":
-        flow = {name: settings[name] for name in ("start", "mu", "epsilon")}
-        return evolve(*problem, **flow, gain=_FLOW_GAIN)
-    return minimise(*problem, in_place=True, live=live)
 
 
 def _local(blocks: np.ndarray) -> np.ndarray:
