@@ -1,7 +1,7 @@
 """A taught model, as plain data that is saved with the settings."""
 
 import base64
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
@@ -58,12 +58,12 @@ class Model(SettingsModel):
     weights : a few perceptrons with one hidden layer each, as little-endian float32 in Base64.
     """
 
-    format: Literal[1] = 1
+    format: int = Field(default=1, ge=1, le=1)
     classes: tuple[Annotated[int, Field(ge=1, le=HIGHEST_CLASS)], ...] = Field(
         min_length=2, max_length=MOST_CLASSES
     )
     names: tuple[Annotated[str, Field(min_length=1, max_length=200)], ...]
-    ndim: Literal[2, 3]
+    ndim: int = Field(ge=2, le=3)
     balance: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=MOST_CHANNELS, repr=False)
     dark: bool = Field(repr=False)
     exposures: tuple[Exposure, ...] = Field(repr=False)

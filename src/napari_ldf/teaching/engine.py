@@ -109,9 +109,10 @@ def run(
         own, finished = yield from relay(solving, partial(_overall, cut, cuts))
         converged &= finished
         np.copyto(classes, model.classes[cut + 1], where=own > 0)
-        level = (
-            own if level is None else np.where(undecided, np.minimum(abs(level), abs(own)), level)
-        )
+        if level is None:
+            level = own
+        else:  # An outline passes where the nearer of the two cuts does.
+            np.minimum(abs(level), abs(own), out=level, where=undecided)
     assert level is not None
     if model.classes[0] != BACKGROUND:
         level = np.where(known, abs(level), level)

@@ -99,13 +99,14 @@ def describe(
 
 
 def _gathered(pixels: np.ndarray, maps: list[Map]) -> Features:
-    levels, order = [], []
-    for block in BLOCKS:
-        own = [each for each in maps if min(each[1], BLOCKS[-1]) == block]
+    def level(block: int) -> np.ndarray:
         shape = reduced_shape(pixels.shape, (1, block, block))
-        levels.append(np.stack([_up(stack, size // block, shape) for _, size, stack in own]))
-        order += [(kind, size) for kind, size, _ in own]
-    return Features(pixels, levels, np.array(order, [("kind", "U16"), ("block", int)]))
+        return np.stack([_up(stack, size // block, shape) for _, size, stack in own[block]])
+
+    own = {block: [m for m in maps if min(m[1], BLOCKS[-1]) == block] for block in BLOCKS}
+    order = [(kind, size) for each in own.values() for kind, size, _ in each]
+    kinds = np.array(order, [("kind", "U16"), ("block", int)])
+    return Features(pixels, parallel_map(level, BLOCKS), kinds)
 
 
 def _in_planes(
@@ -197,7 +198,7 @@ def _colour(planes: np.ndarray, balance: Sequence[float], ends: tuple[float, flo
 
 
 def _across_planes(maps: list[Map], thickness: float) -> list[Map]:
-    """How the neighbouring planes differ in grey value, in grain and in objectness."""
+    """Grey value, grain and objectness, averaged with the neighbouring planes."""
 
     def on_quarters(wanted: str) -> list[np.ndarray]:
         return [stack for kind, block, stack in maps if (kind, block) == (wanted, 4)]
@@ -205,7 +206,6 @@ def _across_planes(maps: list[Map], thickness: float) -> list[Map]:
     fine = next(stack for kind, _, stack in maps if kind == "grey")
     sources = [(2, fine), *((4, each) for each in on_quarters("grey") + on_quarters("grain")[-1:])]
     sources += [(4, each) for each in on_quarters("object")[::2]]
-    # A blur is linear in what the model sees, and unlike a difference it tames the noise.
     kinds = "grey", "grey", "grain", "object", "object"
     return [
         (kind, block, gaussian(stack, (sigma, 0, 0)))
