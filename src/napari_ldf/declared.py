@@ -28,7 +28,8 @@ class SettingsModel(BaseModel):
             return cls(**values)
         except ValidationError as error:
             first_of_each = {each["loc"][:1]: each for each in reversed(error.errors())}
-            raise ValueError("; ".join(map(_complaint, first_of_each.values()))) from None
+            causes = (complaint(each, place, "setting") for place, each in first_of_each.items())
+            raise ValueError("; ".join(causes)) from None
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some values changed."""
@@ -41,8 +42,11 @@ class SettingsModel(BaseModel):
         return self.__dict__[name]
 
 
-def _complaint(error: Any) -> str:
-    name = error["loc"][0] if error["loc"] else "settings"
+def complaint(error: Any, place: Iterable[str | int], noun: str) -> str:
+    """One of pydantic's errors, in plain words."""
+    name = ".".join(map(str, place)) or "settings"
     if error["type"] == "extra_forbidden":
-        return f"unknown setting {name!r}"
+        return f"unknown {noun} {name!r}"
+    if error["type"] == "missing":
+        return f"{name} is missing"
     return f"bad value {error['input']!r:.80} for {name}: {error['msg'].lower()}"

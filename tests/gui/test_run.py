@@ -150,9 +150,9 @@ def test_deleting_the_drawn_outlines_does_not_crash_the_viewer(ui):
 
 
 def test_a_moved_setting_runs_again_with_the_cache_and_is_one_undo_step(ui, monkeypatch):
-    caches, steps = [], planes.segment_steps
+    caches, steps = [], planes.frames
     monkeypatch.setattr(
-        planes, "segment_steps", lambda *a, **k: caches.append(k["cache"]) or steps(*a, **k)
+        planes, "frames", lambda *a, **k: caches.append(k["cache"]) or steps(*a, **k)
     )
     ui.viewer.add_image(DISCS)
     ui.form.controls["sensitivity"].slider.setValue(0.6)

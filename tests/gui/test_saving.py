@@ -44,7 +44,7 @@ def test_labels_painting_mask_and_ownership_come_back_without_an_engine(model, s
     made = ui.labels.copy()
     recipe = saved(data=DISCS.astype(">f8"))
     with monkeypatch.context() as patch:
-        patch.setattr(planes, "segment_steps", None)
+        patch.setattr(planes, "frames", None)
         patch.setattr(edits, "segment_at_steps", None)
         ui.press(ui.widget.load)
         assert np.array_equal(replay(DISCS, recipe.replace(model="another")), made)

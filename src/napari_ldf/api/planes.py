@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_ldf.api.steps import Run
-from napari_ldf.api.whole import segment_steps
+from napari_ldf.api.whole import frames
 from napari_ldf.image import Array, Box, as_array, check_mask, checksum, is_colour, is_lazy
 from napari_ldf.memory import fits_in_memory
 from napari_ldf.result import Frame
@@ -79,15 +79,14 @@ def find(
     planes, count = [], 0
     for index in indices:
         plane = np.asarray(image[index]) if small else image[index]
-        chosen = {
-            **settings,
-            "spacing": engine_spacing(settings.spacing, spacing, axes, plane.shape),
-        }
+        chosen = settings.replace(
+            spacing=engine_spacing(settings.spacing, spacing, axes, plane.shape)
+        )
         region = None if mask is None else np.asarray(mask[index]) if small else mask[index]
         shared = cache  # A model's features are kept by their pixels' checksum.
         if settings.model is None:
             shared = _stages_of(cache, plane, region) if len(indices) == 1 else None
-        for frame in segment_steps(plane, mask=region, cache=shared, **chosen):
+        for frame in frames(plane, region, chosen, cache=shared):
             yield index, frame
         assert frame.result is not None
         labels = frame.result.labels

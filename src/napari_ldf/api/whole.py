@@ -49,7 +49,8 @@ def segment(
     >>> segment(image).count
     1
     """
-    image, mask, shape, chosen = _checked(image, mask, polarity, operator, spacing, settings)
+    chosen = Settings.checked(polarity=polarity, operator=operator, spacing=spacing, **settings)
+    image, mask, shape = _checked(image, mask, chosen)
     if is_lazy(image) or not fits_in_memory(8 * math.prod(shape)):
         from napari_ldf import tiles
 
@@ -72,18 +73,25 @@ def segment_steps(
     Give the same `cache`, an empty dict at first, to several runs on one unchanged image and mask,
     and each run reuses the stages that its changed settings do not affect.
     """
-    return _run(*_checked(image, mask, polarity, operator, spacing, settings), cache, live=True)
+    chosen = Settings.checked(polarity=polarity, operator=operator, spacing=spacing, **settings)
+    return frames(image, mask, chosen, cache=cache)
+
+
+def frames(
+    image: Any, mask: Any, settings: Settings, *, cache: dict[str, Any] | None
+) -> Iterator[Frame]:
+    """`segment_steps`, for callers that hold the settings as one object."""
+    return _run(*_checked(image, mask, settings), settings, cache, live=True)
 
 
 def _checked(
-    image: Any, mask: Any, polarity: str, operator: str, spacing: Any, settings: dict[str, Any]
-) -> tuple[Array, Array | None, tuple[int, ...], Settings]:
-    chosen = Settings.checked(polarity=polarity, operator=operator, spacing=spacing, **settings)
+    image: Any, mask: Any, chosen: Settings
+) -> tuple[Array, Array | None, tuple[int, ...]]:
     if chosen.model is None:
         image, shape = check_image(image, chosen.spacing)
     else:
         image, shape = channels.checked(image, chosen.model, chosen.spacing)
-    return image, check_mask(mask, shape), shape, chosen
+    return image, check_mask(mask, shape), shape
 
 
 def _run(

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from napari_ldf.analysis_settings import Analysis
 from napari_ldf.api.steps import Recipe, Run, Step
+from napari_ldf.declared import complaint
 from napari_ldf.io.atomic import atomic
 from napari_ldf.settings import from_version_1
 
@@ -123,13 +124,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _complaint(error: Any) -> str:
-    place = ".".join(map(str, error["loc"]))
-    if error["type"] == "extra_forbidden":
-        return f"unknown key {place!r}"
-    if error["type"] == "missing":
-        return f"{place} is missing"
     if error["type"].startswith("union_tag"):
+        place = ".".join(map(str, error["loc"]))
         action = error["input"].get("action") if isinstance(error["input"], dict) else None
         known = "segment, click, delete, join or cut"
         return f"bad value {action!r} for {place}.action: it must be {known}"
-    return f"bad value {error['input']!r:.80} for {place}: {error['msg'].lower()}"
+    return complaint(error, error["loc"], "key")
