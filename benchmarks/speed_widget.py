@@ -121,7 +121,7 @@ class Bench:
         from qtpy.QtWidgets import QApplication
         from skimage import data, transform
 
-        from tests.gui.scenes import TISSUE_STROKES
+        from tests.gui.tissue import TISSUE_STROKES
 
         ui, seconds, gaps = self.ui, [], []
         image = transform.rescale(data.immunohistochemistry(), 2, 3, channel_axis=-1)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from qtpy.QtCore import QEvent
 
-from tests.gui.scenes import TISSUE_STROKES
+from tests.gui.tissue import TISSUE_STROKES
 
 FOLDER = Path(__file__).parent.parent / "docs" / "images"
 ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])

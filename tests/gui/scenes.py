@@ -24,16 +24,3 @@ DISCS = picture(TRUTH)
 
 def count(labels):
     return len(np.setdiff1d(labels, [0]))
-
-
-# The tutorial's strokes on scikit-image's immunohistochemistry: a class, and rows and columns.
-TISSUE_STROKES = [
-    (1, [(310, 8), (380, 25)]),
-    (2, [(120, 40), (150, 150), (200, 200)]),
-    (3, [(310, 439), (328, 429)]),
-    (1, [(285, 150), (330, 190)]),
-    (2, [(370, 275), (420, 330)]),
-    (3, [(415, 210), (430, 221)]),
-    (1, [(110, 335), (180, 370)]),
-    (3, [(455, 503), (475, 498)]),
-]

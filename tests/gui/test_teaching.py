@@ -139,6 +139,7 @@ def test_strokes_on_several_images_add_up_even_when_one_is_closed(model):
     assert model.labels[CENTRES[0]]
     paint(model, 3)
     assert model.form.settings.model.classes == (1, 2, 3)
+    assert "on 2 images" in model.status
     assert dice(model.labels, TRUTH) > 0.9
 
 
@@ -219,7 +220,8 @@ def test_clicked_objects_become_strokes_of_the_chosen_class(model):
     clicked, panel = model.labels.copy(), model.widget.teaching
     model.press(panel.mode)
     model.press(panel.examples)
-    assert {*marks(model)[clicked > 0]} <= {0, 2} and {*marks(model)[clicked == 0]} == {0, 1}
+    assert (marks(model)[clicked > 0] == 2).all()
+    assert (marks(model)[TRUTH == 0] == 1).sum() > 10 * (marks(model)[TRUTH == 0] == 2).sum()
     assert dice(model.labels, TRUTH) > 0.9
     assert np.array_equal(model.labels == 1, clicked == 1)
     model.press(panel.examples)

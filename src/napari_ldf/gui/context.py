@@ -1,9 +1,10 @@
 """What the widget's parts share."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from napari.components import ViewerModel
+from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
 from napari_ldf.click_settings import ClickSettings
@@ -12,7 +13,7 @@ from napari_ldf.gui.labels.store import HUGE, LabelStore
 from napari_ldf.gui.layers.drawings import Drawing
 from napari_ldf.gui.layers.live import LiveView
 from napari_ldf.gui.layers.source_image import SourceImage, finest
-from napari_ldf.gui.layers.strokes import Classes, extended
+from napari_ldf.gui.layers.strokes import Classes, extended, is_strokes
 from napari_ldf.gui.panels.form import Form
 from napari_ldf.gui.panels.target import Target
 from napari_ldf.gui.worker import Job, Worker, at_once
@@ -48,7 +49,7 @@ class Context(QObject):
         super().__init__(parent)
         self.viewer = viewer
         self.playback_seconds = 0.0
-        self._added = False
+        self._added: Labels | None = None
         self._classes = extended((), 2)
         self.form = Form(Settings, self)
         self.click_form = Form(ClickSettings, self)
@@ -89,18 +90,32 @@ class Context(QObject):
         return self.history.find(layer, source) or self.history.store(layer, source)
 
     def draw(self, source: SourceImage, drawing: Drawing) -> None:
-        """Show a finished job's outlines. Adding two layers at once would stall the window."""
-        added, self._added = self._added, False
-        if not added or self.worker.busy:
+        """Show a finished job's outlines, and select the labels layer if the job has added it.
+
+        Each layer that napari adds stalls the window, so no two share a turn of the event loop.
+        """
+        added, self._added = self._added, None
+
+        def finish() -> None:
+            self._select(added)
             self.live.show(source, drawing)
+
+        def later(action: Callable[[], Any]) -> None:
+            job = Job(lambda: at_once("", bool), lambda _: action(), layers=(source.layer,))
+            self.worker.submit(job)
+
+        if added is None or self.worker.busy:
+            finish()
             return
-        self.worker.submit(
-            Job(
-                lambda: at_once("", lambda: drawing),
-                partial(self.live.show, source),
-                layers=(source.layer,),
-            )
-        )
+        if drawing.segments is not None:
+            later(lambda: self.live.add_segments(source))
+        later(finish)
+
+    def _select(self, layer: Labels | None) -> None:
+        selection = self.viewer.layers.selection
+        painting = selection.active is not None and is_strokes(selection.active)
+        if layer is not None and layer in self.viewer.layers and not painting:
+            selection.active = layer
 
     def mask(self, source: SourceImage) -> Array | None:
         layer = self.target.mask_for(source)
@@ -121,5 +136,6 @@ class Context(QObject):
         return NO_LABELS if self.target.labels_shown(source) is None else None
 
     def _labels_created(self, store: Any) -> None:
-        self._added = True
+        active = self.viewer.layers.selection.active
+        self._added = None if store.layer is active else store.layer
         self.target.use_labels(store.layer, store.source)

@@ -13,6 +13,7 @@ from napari_ldf.gui.layer_file import note_file
 from napari_ldf.gui.layers.coordinates import PLACEMENT
 from napari_ldf.gui.layers.overlays import drop_orphans, follow, is_overlay
 from napari_ldf.gui.layers.sides import SideMarks
+from napari_ldf.gui.layers.strokes import is_strokes
 from napari_ldf.gui.panels.controls import delayed
 
 Actions = Mapping[str, Callable[[Any], None]]
@@ -35,7 +36,7 @@ class Watcher:
         self.sides = SideMarks(context.viewer)
         self._attached = False
         self._orphaned = delayed(context, 0, lambda: drop_orphans(context.viewer))
-        context.history.edited.connect(context.live.clear_outlines)
+        context.history.edited.connect(self._edited)
         context.target.changed.connect(self._target_changed)
 
     def attach(self) -> None:
@@ -135,6 +136,12 @@ class Watcher:
             self.segmenter.forget()
         elif source.spacing != old.spacing:
             self.segmenter.again()
+
+    def _edited(self) -> None:
+        """The outlines are out of date, unless a stroke was added, whose result will follow."""
+        past = self.context.history.past
+        if not (past and is_strokes(past[-1].layer) and not self.context.history.future):
+            self.context.live.clear_outlines()
 
     def _redrawn(self, event: Any) -> None:
         self.context.redrawn.emit()

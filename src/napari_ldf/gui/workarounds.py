@@ -47,11 +47,14 @@ def guard_layer_removal(viewer: ViewerModel) -> None:
     viewer.layers.events.removing.connect(make_current)
 
 
-def add_in_stages(viewer: ViewerModel, layer: Layer, *, select: bool = True) -> None:
+def add_in_stages(
+    viewer: ViewerModel, layer: Layer, *, select: bool = True, tools: bool = True
+) -> None:
     """Add a layer, leaving the cursors of its painting tools for a moment later.
 
     Building them is half of the time for which adding a Labels layer stalls the window. napari
     selects every new layer, which takes the user's tool away, even in the middle of a stroke.
+    A layer that is only looked at needs no `tools`.
     """
     if not hasattr(layer, "_overlays"):
         _warn("a layer's cursors", "adding a layer stalls the window for longer")
@@ -65,7 +68,7 @@ def add_in_stages(viewer: ViewerModel, layer: Layer, *, select: bool = True) -> 
         viewer.add_layer(layer)
     finally:
         viewer.layers._activate_on_insert = True
-    for turn, cursor in enumerate(cursors, 1):
+    for turn, cursor in enumerate(cursors if tools else (), 1):
         QTimer.singleShot(turn * _STAGE_MS, partial(_reveal, cursor))
 
 

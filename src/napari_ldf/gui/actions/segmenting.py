@@ -21,7 +21,7 @@ from napari_ldf.gui.layers import drawings
 from napari_ldf.gui.layers.coordinates import ViewSlice, view_slice_of
 from napari_ldf.gui.layers.drawings import Drawing, Plane
 from napari_ldf.gui.layers.source_image import SourceImage
-from napari_ldf.gui.layers.strokes import Classified, can_colour
+from napari_ldf.gui.layers.strokes import Classified, can_colour, shows_classes
 from napari_ldf.gui.teaching.inputs import Inputs, inputs_for, stacked
 from napari_ldf.gui.worker import Job, Update, Updates
 from napari_ldf.image import Array, is_lazy
@@ -182,7 +182,7 @@ class Segmenter(QObject):
         else:
             context.history.commit(outcome.store, [outcome.edit], [run], again=again, taught=taught)
             outcome.edit = None
-        if outcome.classes is not None or not _has_classes(run):
+        if outcome.classes is not None or not shows_classes(run.settings):
             context.classified.emit(outcome.store.layer, outcome.classes)
         context.draw(request.source, outcome.drawing)
         if request is self.request:
@@ -254,22 +254,20 @@ def _segment(
     outcome.kept = kept is not None
     assert outcome.result is not None and outcome.plane is not None and outcome.edit is not None
     classes = outcome.result.classes
-    wanted = total == 1 and _has_classes(run) and can_colour(outcome.edit.highest)
+    wanted = total == 1 and shows_classes(run.settings) and can_colour(outcome.edit.highest)
     if wanted and isinstance(classes, np.ndarray):
         outcome.classes = _classes_of(outcome.edit, classes, None if kept is None else kept[box])
+    # Tracing a class that winds through the image takes as long as finding it.
+    quick = run.settings is not None and run.settings.model is not None
     if outcome.kept:
         values = outcome.edit.values
         outcome.count = len(ids_in(values))
-        outcome.drawing = drawings.of_labels(values, [side.start for side in box], view)
+        outcome.drawing = drawings.of_labels(
+            values, [side.start for side in box], view, quick=quick
+        )
     else:
-        outcome.drawing = drawings.of_result(outcome.result, outcome.plane, view)
+        outcome.drawing = drawings.of_result(outcome.result, outcome.plane, view, quick=quick)
     return outcome
-
-
-def _has_classes(run: Run) -> bool:
-    """Whether a run tells several kinds of object apart. One kind keeps a colour for each."""
-    model = run.settings.model if run.settings else None
-    return model is not None and len(model.object_classes) > 1
 
 
 def _classes_of(edit: Edit, classes: np.ndarray, kept: np.ndarray | None) -> Classified:

@@ -15,7 +15,7 @@ from napari_ldf.gui.experiment.state import Experiment, Findings
 from napari_ldf.gui.labels.store import HUGE, LabelStore
 from napari_ldf.gui.layers.coordinates import view_slice_of
 from napari_ldf.gui.layers.source_image import SourceImage
-from napari_ldf.gui.layers.strokes import Classified
+from napari_ldf.gui.layers.strokes import Classified, shows_classes
 from napari_ldf.gui.panels.controls import delayed
 from napari_ldf.gui.worker import Job, Worker
 from napari_ldf.io.layout import METRES, conversion, unit_symbol
@@ -162,7 +162,7 @@ class Lab(QObject):
         def ended() -> None:
             self._asked = None
             context.live.end()
-            context.live.clear_outlines()
+            context.live.put_outlines_away()
             self._stale.start()
 
         def done(found: Findings) -> None:
@@ -222,8 +222,8 @@ class Lab(QObject):
             layer: Labels | None = experiment.layer(name)
             if layer is not None and layer in self.context.viewer.layers:
                 column = self.colouring[1] if self.colouring and self.colouring[0] == name else None
-                several = each.classes is not None and len(each.classes.model.object_classes) > 1
-                classes = (each.columns["label"], each.columns["class"]) if several else None
+                shown = each.classes and shows_classes(experiment.taught(self.context))
+                classes = (each.columns["label"], each.columns["class"]) if shown else None
                 self._classified(layer, classes)
                 self._annotator.annotate(layer, each, column)
 

@@ -92,7 +92,7 @@ class History(QObject):
         outdated = again or (taught and bool(before) and _same_part(before[-1], step))
         store.steps = (*(before[:-1] if outdated else before), *steps)
         if store.layer is None:
-            self.adopt(store)
+            self.adopt(store, select=False)
         else:
             store.show(self.viewer)
         assert store.layer is not None
@@ -108,10 +108,10 @@ class History(QObject):
         else:
             self.edited.emit()
 
-    def adopt(self, store: LabelStore) -> None:
+    def adopt(self, store: LabelStore, *, select: bool = True) -> None:
         """Give a store its new layer."""
         self.stores.append(store)
-        store.show(self.viewer)
+        store.show(self.viewer, select=select)
         self.created.emit(store)
 
     def undo(self) -> bool:

@@ -257,7 +257,9 @@ class LabelStore:
             levels.append(levels[-1][..., ::2, ::2])
         return levels
 
-    def show(self, viewer: ViewerModel, noun: str = "labels", **style: Any) -> Labels:
+    def show(
+        self, viewer: ViewerModel, noun: str = "labels", *, select: bool = True, **style: Any
+    ) -> Labels:
         """Bring the viewer up to date. `style` is for a layer that has yet to be made."""
         image = self.source.layer
         if self.layer is None:
@@ -266,7 +268,7 @@ class LabelStore:
             self.layer = Labels(
                 data, multiscale=isinstance(data, list), **style, **placement(image)
             )
-            add_in_stages(viewer, self.layer)
+            add_in_stages(viewer, self.layer, select=select)
         else:
             if image in viewer.layers:
                 align(self.layer, image)

@@ -89,18 +89,20 @@ def of_frame(frame: Frame, plane: Plane, view: ViewSlice, *, whole: bool) -> Dra
     return replace(outlines, region=plane.spread(region), corner=corner)
 
 
-def of_result(result: Result, plane: Plane, view: ViewSlice) -> Drawing:
-    """The finished outlines."""
+def of_result(result: Result, plane: Plane, view: ViewSlice, *, quick: bool = False) -> Drawing:
+    """The finished outlines. `quick` ones are loose segments, however few they are."""
     if not result.count or not isinstance(result.patch, np.ndarray):
         return Drawing()
     level = None if result.level is None else plane.spread(result.level)
     corner = plane.place(np.array([result.origin]))[0].astype(int).tolist()
-    return _outlines(plane.spread(result.patch), level, corner, view)
+    return _outlines(plane.spread(result.patch), level, corner, view, quick=quick)
 
 
-def of_labels(labels: np.ndarray, corner: Sequence[int], view: ViewSlice) -> Drawing:
+def of_labels(
+    labels: np.ndarray, corner: Sequence[int], view: ViewSlice, *, quick: bool = False
+) -> Drawing:
     """The outlines of a box of labels that starts at `corner`."""
-    return _outlines(labels, None, corner, view)
+    return _outlines(labels, None, corner, view, quick=quick)
 
 
 def of_object(labels: np.ndarray, label: int, near: np.ndarray, view: ViewSlice) -> Drawing:
@@ -117,6 +119,7 @@ def _outlines(
     corner: Sequence[int],
     view: ViewSlice,
     joined: bool = False,
+    quick: bool = False,
 ) -> Drawing:
     """The outlines in the displayed slice. With `joined`, all objects have the same label."""
     index: list[Any] = [at - first for at, first in zip(view.position, corner, strict=True)]
@@ -133,7 +136,7 @@ def _outlines(
     ]
     plane = Plane(view.displayed, tuple(first), labels.shape)
     # Tracing holds the GIL for a time that grows with the outlines' length, so that is found first.
-    if 2 * np.count_nonzero(labels[1:] != labels[:-1]) <= _MOST_VERTICES:
+    if not quick and 2 * np.count_nonzero(labels[1:] != labels[:-1]) <= _MOST_VERTICES:
         objects = paint(connect(labels)[0], labels.shape)[0] if joined else labels
         if len(ids_in(objects)) <= _MOST_PATHS:
             rings = [ring for outline in trace(objects, level) for ring in outline.rings]

@@ -67,8 +67,8 @@ class LiveView(QObject):
             self._draw_region(source, drawing.region, drawing.corner)
             if covering is not None and covering.visible:
                 self._covered, covering.visible = covering, False
-            if first:
-                return  # Adding two layers at once would stall the window.
+            if first or (drawing.segments is not None and self.add_segments(source)):
+                return  # Adding a layer has stalled the window for long enough.
         self.draw_outlines(source, drawing.paths)
         if drawing.segments is not None:
             self._draw_segments(source, drawing.segments)
@@ -91,6 +91,11 @@ class LiveView(QObject):
             self.outlines.data = []
         if self.segments is not None and len(self.segments.data):
             self.segments.data = np.empty((0, 2, self.segments.ndim))
+
+    def put_outlines_away(self) -> None:
+        self.clear_outlines()
+        self._park(self.outlines)
+        self._park(self.segments)
 
     def drop_points(self) -> None:
         self._remove(self.points)
@@ -118,8 +123,9 @@ class LiveView(QObject):
             add_overlay(self.viewer, self.outlines, source.layer)
         self._park(self.segments)
 
-    def _draw_segments(self, source: SourceImage, ends: np.ndarray, colour: str = OUTLINE) -> None:
-        if not self._fits(self.segments, source):
+    def add_segments(self, source: SourceImage) -> bool:
+        """Make the layer for loose segments ready. Returns whether it had to be added."""
+        if added := not self._fits(self.segments, source):
             self.segments = Vectors(
                 ndim=source.layer.ndim,
                 name="many outlines",
@@ -128,6 +134,10 @@ class LiveView(QObject):
                 opacity=1,
             )
             add_overlay(self.viewer, self.segments, source.layer)
+        return added
+
+    def _draw_segments(self, source: SourceImage, ends: np.ndarray, colour: str = OUTLINE) -> None:
+        self.add_segments(source)
         assert self.segments is not None
         self._park(self.outlines)
         start, stop = source.in_layer(ends).swapaxes(0, 1)

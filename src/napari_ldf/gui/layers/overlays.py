@@ -31,7 +31,7 @@ def add_overlay(
         overlay.events.data.block()
         skip_thumbnail(overlay)
     lay_over(overlay, image, corner)
-    add_in_stages(viewer, overlay, select=False)
+    add_in_stages(viewer, overlay, select=False, tools=False)
 
 
 def remove_overlay(viewer: ViewerModel, overlay: Layer | None) -> None:

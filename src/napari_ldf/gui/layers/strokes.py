@@ -9,6 +9,7 @@ from napari.utils.color import ColorArray
 
 from napari_ldf.api.strokes import StrokeClass
 from napari_ldf.model import MOST_CLASSES
+from napari_ldf.settings import Settings
 
 Classes = tuple[StrokeClass, ...]
 Classified = tuple[np.ndarray, np.ndarray]
@@ -40,6 +41,13 @@ def named(classes: Classes, names: Mapping[int, str]) -> Classes:
     """The classes with these names, by number."""
     numbered = enumerate(extended(classes, max(names)), 1)
     return tuple(each.replace(name=names.get(n, each.name)) for n, each in numbered)
+
+
+def shows_classes(settings: Settings | None) -> bool:
+    """Whether a run's objects get their classes' colours. Split ones of one class keep theirs."""
+    if settings is None or settings.model is None:
+        return False
+    return len(settings.model.object_classes) > 1 or not settings.split
 
 
 def can_colour(highest: int) -> bool:

@@ -68,6 +68,9 @@ class Playback(QWidget):
         allow(self.step, self.context.lacks_image())
         if worker.job and worker.job.paused and worker.waiting:
             self._say("Paused. What you asked for will be done after Resume.")
+        # numba compiles one function at a time, and the user's own job comes first.
+        if (warming := self.compiler.job) is not None and warming.paused != worker.busy:
+            self.compiler.pause(worker.busy)
         self._rest.start()
         if not self._spoken and not worker.busy:
             waiting = warmup.STAGE if self.compiler.busy else None

@@ -1,5 +1,7 @@
 """The teach mode's controls, and the brush."""
 
+from functools import partial
+
 import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtWidgets import QCheckBox, QWidget
@@ -15,10 +17,11 @@ from napari_ldf.gui.panels.controls import allow, button, column, delayed, row
 from napari_ldf.gui.teaching.classes import ClassList
 from napari_ldf.gui.teaching.examples import from_objects
 from napari_ldf.gui.teaching.inputs import all_channels
+from napari_ldf.gui.teaching.lessons import Lesson
 from napari_ldf.gui.teaching.sheets import Sheet
 from napari_ldf.gui.teaching.teacher import Teacher
 from napari_ldf.gui.worker import Job, Updates, at_once
-from napari_ldf.model import MOST_CLASSES
+from napari_ldf.model import BACKGROUND, MOST_CLASSES
 from napari_ldf.settings import UNUSED_WITH_MODEL
 
 _HINT = "Paint a few strokes for each class, and for the background. Hold Space to pan."
@@ -143,7 +146,7 @@ class TeachPanel(QWidget):
             self.teacher.apply()
 
     def _labels_added(self) -> None:
-        if self._image is not None:  # The new layer has taken the selection, and so the brush.
+        if self._image is not None:  # The new layer lies over the strokes.
             self._moved_on.start()
 
     def _unsure_clicked(self, wanted: bool) -> None:
@@ -204,10 +207,17 @@ class TeachPanel(QWidget):
         context, source, number = self.context, self.context.target.source, self.classes.number
         if source is None or (sheet := self.sheet) is None:
             return
+        if number == BACKGROUND:
+            context.say("Choose the class of your objects first.")
+            return
 
         def begin() -> Updates:
             store, axes = context.shown_store(source), context.target.engine_axes()
-            return at_once("", lambda: from_objects(store, sheet.marks, axes, number))
+            lesson = Lesson(
+                sheet.marks, self.teacher.sheets.seen(source), axes, context.mask(source)
+            )
+            work = partial(from_objects, store, lesson, number, guess=len(context.classes) == 2)
+            return at_once("Looking at your objects", work)
 
         def done(marks: np.ndarray) -> None:
             if not self.teacher.paint(sheet, marks):

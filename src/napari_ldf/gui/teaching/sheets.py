@@ -15,7 +15,7 @@ from napari_ldf.gui.layers.strokes import NOTE, by_class, is_strokes
 from napari_ldf.gui.teaching.inputs import Inputs, all_channels, belong_together
 
 # In pixels of the screen.
-_BRUSH = 8
+_BRUSH = 4
 
 
 @dataclass(eq=False)
@@ -112,6 +112,10 @@ class Sheets:
         if source.layer.rgb or self.every_channel is None:
             return belong_together(self.context.target, source)
         return self.every_channel
+
+    def seen(self, source: SourceImage) -> Inputs:
+        """What a model that is taught on an image gets to see of it."""
+        return all_channels(self.context.target, source) if self.sees_all(source) else [source]
 
     def retire(self) -> list[Labels]:
         """Begin anew. Returns the strokes layers, which are ordinary Labels layers from now on."""

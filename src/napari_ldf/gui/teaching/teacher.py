@@ -15,7 +15,6 @@ from napari_ldf.gui.context import Context
 from napari_ldf.gui.layers.source_image import SourceImage
 from napari_ldf.gui.layers.strokes import extended, named
 from napari_ldf.gui.teaching import stored
-from napari_ldf.gui.teaching.inputs import all_channels
 from napari_ldf.gui.teaching.lessons import learn, lesson_of
 from napari_ldf.gui.teaching.sheets import Sheet, Sheets
 from napari_ldf.gui.worker import Job, Updates
@@ -45,6 +44,7 @@ class Teacher(QObject):
         self._cache: dict[str, Any] = {}
         self._jobs: list[Job] = []
         self._searched: set[Any] = set()
+        self._search: Job | None = None
         # Queued, because some of napari's tools announce a stroke before they write it.
         context.history.stroked.connect(self._stroked, Qt.ConnectionType.QueuedConnection)
         context.target.changed.connect(self._target_changed)
@@ -76,20 +76,20 @@ class Teacher(QObject):
         return moved if moved.same_pixels(home) else source
 
     def _learn(self, source: SourceImage) -> Note:
-        context, taught, left_out = self.context, [], []
+        context, taught = self.context, []
+        used: list[str] = []
+        left_out: list[str] = []
         for job in self._jobs:
             context.worker.cancel(job)
 
         def begin() -> Updates:
             letters = "".join(source.axes[axis] for axis in context.target.engine_axes())
-            every = self.sheets.sees_all(source)
-            inputs = all_channels(context.target, source) if every else [source]
-            lessons = []
+            inputs, lessons = self.sheets.seen(source), []
             for sheet in self.sheets.in_use():
                 if (lesson := lesson_of(sheet, inputs, letters)) is not None:
                     lessons.append(replace(lesson, mask=context.mask(sheet.source)))
-                elif sheet.marks.any():
-                    left_out.append(sheet.source.layer.name)
+                if sheet.marks.any():
+                    (left_out if lesson is None else used).append(sheet.source.layer.name)
             return learn(lessons, [each.name for each in context.classes], self._cache)
 
         def done(model: Model | None) -> None:
@@ -97,7 +97,7 @@ class Teacher(QObject):
             if model is not None:
                 taught.append(model)
             else:
-                context.say(TOO_FEW + self.remark(left_out))
+                context.say(TOO_FEW + self.remark(used, left_out))
             # A model that was loaded stays until there is another.
             if model is not None or self._from_strokes:
                 self._take(model, from_strokes=True)
@@ -105,15 +105,16 @@ class Teacher(QObject):
 
         self._behind, self._jobs = True, [Job(begin, done, layers=(source.layer,))]
         context.worker.submit(self._jobs[0])
-        return lambda: self.remark(left_out) if taught else None
+        return lambda: self.remark(used, left_out) if taught else None
 
-    def remark(self, unfit: Sequence[str] = ()) -> str:
-        """Sentences about the strokes that a model cannot be taught on for now."""
+    def remark(self, used: Sequence[str] = (), unfit: Sequence[str] = ()) -> str:
+        """Sentences about the images whose strokes count, and about those whose do not."""
         closed = [each.image for each in self.sheets.waiting]
-        text = f" Strokes on {_listed(unfit)} were left out, for other channels or axes." * bool(
-            unfit
+        return (
+            f" Learnt from strokes on {len(used)} images." * (len(used) > 1)
+            + f" Left out {_listed(unfit)}, with other channels or axes." * bool(unfit)
+            + f" Open {_listed(closed)} to go on with those strokes too." * bool(closed)
         )
-        return text + f" Open {_listed(closed)} to go on with those strokes too." * bool(closed)
 
     def use(self, wanted: bool) -> None:
         """Segment with the model, or without it."""
@@ -204,13 +205,28 @@ class Teacher(QObject):
     def _target_changed(self) -> None:
         """Look for the images of the strokes that wait, once in each image."""
         self.sheets.follow()
-        target, waiting = self.context.target, [*self.sheets.waiting]
-        new = [each for each in target.image.values if each.unique_id not in self._searched]
-        if waiting and new:
-            self._searched |= {each.unique_id for each in new}
-            images = [SourceImage(each, target.layout_of(each)) for each in new]
-            self.context.worker.submit(Job(lambda: stored.matched(waiting, images), self._found))
+        worker = self.context.worker
+        if self.sheets.waiting and self._unsearched() and self._search not in worker.jobs:
+            self._search = Job(self._begin_search)
+            worker.submit(self._search)
         self.changed.emit()
+
+    def _unsearched(self) -> list[SourceImage]:
+        target = self.context.target
+        new = (each for each in target.image.values if each.unique_id not in self._searched)
+        return [SourceImage(each, target.layout_of(each)) for each in new]
+
+    def _begin_search(self) -> Updates:
+        images = self._unsearched()
+
+        def done(found: list[tuple[Strokes, SourceImage, np.ndarray]]) -> None:
+            self._searched |= {each.layer.unique_id for each in images}
+            self._found(found)
+            self._target_changed()
+
+        assert self._search is not None
+        self._search.done = done
+        return stored.matched([*self.sheets.waiting], images)
 
     def _found(self, found: list[tuple[Strokes, SourceImage, np.ndarray]]) -> None:
         target = self.context.target
@@ -224,7 +240,6 @@ class Teacher(QObject):
             else:
                 np.copyto(sheet.marks, marks, where=sheet.marks == 0)
                 sheet.layer.refresh()
-        self.changed.emit()
 
 
 def _listed(names: Sequence[str]) -> str:
