@@ -9,6 +9,7 @@ eight. A corrective round paints one more stroke on each taught image, in its la
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy import ndimage
@@ -121,11 +122,13 @@ def ablation(folder: Path, names: Sequence[str] | None) -> None:
         rows = []
         for case in each.cases[TAUGHT : TAUGHT + OTHERS]:
             result = napari_ldf.segment(case.image, model=model)
+            with mock.patch("napari_ldf.teaching.forces._TRUST", 0.0):
+                plain = napari_ldf.segment(case.image, model=model)
             fields = result.fields()
-            ways = fields["prior"], fields["force"], result.labels
+            ways = fields["prior"], fields["force"], plain.labels, result.labels
             rows.append([dice(way, case.truth) for way in ways])
         scores.append(np.mean(rows, axis=0))
-    header = "", "Log-odds alone", "With the LDF force", "And the length term"
+    header = "", "Log-odds alone", "With the LDF force", "With the length term", "With both"
     publish("teach-ablation", markdown(header, [["Dice on the other images", *np.mean(scores, 0)]]))
 
 
