@@ -1,7 +1,6 @@
 """Scenes of discs and balls: background 0.2, objects 0.7 and noise 0.03 unless stated."""
 
 import numpy as np
-import pytest
 
 from benchmarks.measures import dice
 
@@ -34,8 +33,3 @@ def assert_finds(result, truth, least=0.9):
     for label in range(1, truth.max() + 1):
         found = np.bincount(result.labels[truth == label]).argmax()
         assert found and dice(result.labels == found, truth == label) >= least
-
-
-def known_limit(request, applies, reason):
-    """Mark a case that today's weights get wrong, as docs/method-level-set.md lists."""
-    request.applymarker(pytest.mark.xfail(applies, reason=reason, raises=AssertionError))

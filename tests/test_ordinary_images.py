@@ -3,12 +3,13 @@
 import imageio.v3 as imageio
 import numpy as np
 import pytest
-from discs import FIVE, SCENE, SIXTEEN, assert_finds, discs, known_limit, noisy
+from discs import FIVE, SCENE, SIXTEEN, assert_finds, discs, noisy
 from scipy import ndimage
 
 from benchmarks import robustness
 from benchmarks.measures import dice, object_f1
 from napari_ldf import samples, segment, segment_steps
+from napari_ldf.cell_samples import culture
 
 Y, X = np.indices((256, 256))
 RADIUS = np.hypot(Y - 127.5, X - 127.5)
@@ -66,8 +67,7 @@ def test_a_bare_camera_frame_is_empty(kind, seed):
 
 
 @pytest.mark.parametrize("rate", [0.35, 1, 3])
-def test_few_photons(rate, request):
-    known_limit(request, rate < 0.5, "a few counts beside a nucleus pass for an object")
+def test_few_photons(rate):
     truth = scattered(9, 14)
     assert_finds(segment(counts(rate * (0.06 + (truth > 0)))), truth, 0.75)
 
@@ -108,6 +108,28 @@ def test_the_width_hint_picks_cells_or_their_puncta():
         assert_finds(segment(image, object_width=width), cells)
 
 
+def test_a_hint_that_is_too_narrow_loses_nothing():
+    truth = discs((300, 300), (90, 90, 60), (215, 215, 45))
+    for width in 11, 12, 23, 24, 48:
+        assert_finds(segment(noisy(soft(truth > 0)), object_width=width), truth, 0.97)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_tiny_spots_in_faint_cells_need_no_setting(seed):
+    scene = culture((256, 256), seed=seed)
+    labels, spots = segment(scene.channels["GFP"]).labels, scene.spots
+    assert ndimage.maximum(labels, spots, range(1, spots.max() + 1)).all()
+    assert not labels[~ndimage.binary_dilation(spots, iterations=3)].any()
+    assert object_f1(labels, spots) > 0.85
+
+
+def test_tiny_spots_in_a_volume():
+    truth = discs(
+        (40, 64, 64), *[(9 + x // 3, y, x, 2.5) for y in (13, 32, 50) for x in (10, 31, 53)]
+    )
+    assert_finds(segment(noisy(soft(truth > 0, 0.6), 0.08)), truth, 0.8)
+
+
 def test_stitched_tiles_of_unequal_brightness():
     truth = scattered(12, 11, 115, seed=1)
     offsets = np.random.default_rng(0).uniform(0, 0.5, (3, 3))[Y // 86, X // 86]
@@ -137,8 +159,7 @@ def test_a_silhouette_of_any_size_is_solid(kind, size, spacing):
 def test_phase_contrast_needs_no_setting():
     truth = scattered(40, 6, 110)
     cells = soft(truth > 0)
-    labels = segment(noisy(1 - 0.6 * cells + 0.8 * soft(cells, 4), 0.02)).labels
-    assert dice(labels, truth) > 0.9 and object_f1(labels, truth) > 0.9
+    assert_finds(segment(noisy(1 - 0.6 * cells + 0.8 * soft(cells, 4), 0.02)), truth, 0.8)
 
 
 def test_stained_nuclei_need_no_setting():

@@ -70,8 +70,8 @@ def check(scores, pinned):
 
 
 BUTTON = {
-    faint_grains: (0.93, 0.89),
-    stained_grains: (0.97, 0.96),
+    faint_grains: (0.93, 0.92),
+    stained_grains: (0.97, 0.99),
     framed_grains: (0.97, 0.98),
     faint_vessels: (0.89,),
     nuclei: (0.96, 1.0),

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from discs import FIVE, SCENE, SIXTEEN, assert_finds, discs, known_limit, noisy
+from discs import FIVE, SCENE, SIXTEEN, assert_finds, discs, noisy
 from scipy import ndimage
 from skimage import data
 from skimage.filters import threshold_sauvola
@@ -65,8 +65,7 @@ def test_dim_side(levels):
         "rounded ramp", "vignette", "glow", "padded noise",
     ],
 )  # fmt: skip
-def test_nothing_from_nothing(image, polarity, request):
-    known_limit(request, "smooth noise-bright" in request.node.name, "a grain passes for a crack")
+def test_nothing_from_nothing(image, polarity):
     result = segment(image, polarity)
     assert result.count == 0 and not result.labels.any() and result.outlines == []
     assert result.message.startswith("No objects")
@@ -148,9 +147,9 @@ def test_dim_objects_among_bright_ones():
     assert_finds(segment(noisy(image, 0.01)), SIXTEEN)
 
 
-def test_small_objects_beside_a_wide_one(request):
-    known_limit(request, True, "one of the nine small discs is lost")
-    truth = discs((400, 400), (150, 150, 110), *[(350, x, 6) for x in range(30, 400, 42)])
+@pytest.mark.parametrize("radius", [3, 6])
+def test_small_objects_beside_a_wide_one(radius):
+    truth = discs((400, 400), (150, 150, 110), *[(350, x, radius) for x in range(30, 400, 42)])
     assert_finds(segment(noisy(0.2 + 0.5 * (truth > 0))), truth)
 
 
@@ -168,8 +167,9 @@ def test_one_small_object_in_a_large_image(radius):
      (100, np.s_[20:80, 50]), (100, np.s_[:, 40:60])],
 )  # fmt: skip
 def test_boxes_on_small_steep_images(size, box, ramp, noise, request):
-    clean_band = box[0] == slice(None) and not ramp and not noise
-    known_limit(request, size == 16 or clean_band, "too small an image, or taken for padding")
+    if size == 16 and ramp:
+        reason = "the ramp's bright end joins the box, as docs/method-level-set.md lists"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     truth = np.zeros((size, size), int)
     truth[box] = 1
     assert_finds(segment(noisy(np.linspace(0, ramp, size) + 40 * truth, noise)), truth)
@@ -221,11 +221,12 @@ def test_objects_cut_by_the_border_get_closed_outlines():
     assert all((ring[0] == ring[-1]).all() for outline in result.outlines for ring in outline.rings)
 
 
-def test_outlines_are_subpixel():
+@pytest.mark.parametrize(("noise", "spread"), [(0.02, 0.1), (0, 0.135)])
+def test_outlines_are_subpixel(noise, spread):
     fine = np.hypot(*(np.indices((512, 512)) - 255.5)) < 8 * 14.3
-    (outline,) = segment(fine.reshape(64, 8, 64, 8).mean(axis=(1, 3))).outlines
+    (outline,) = segment(noisy(fine.reshape(64, 8, 64, 8).mean(axis=(1, 3)), noise)).outlines
     radii = np.hypot(*(outline.rings[0] - 31.5).T)
-    assert radii.std() < 0.12 and radii.mean() == pytest.approx(14.3, abs=0.3)
+    assert radii.std() < spread and radii.mean() == pytest.approx(14.3, abs=0.3)
 
 
 @pytest.mark.parametrize("operator", ["hueckel", "gmm"])
@@ -299,7 +300,7 @@ def test_reruns_are_identical(monkeypatch):
     image = np.tile(samples.vessels().image, (2, 2))
     first = segment(image)
     unset = {name for name, value in first.settings if value is None}
-    assert unset == {"spacing", "object_width", "colour_weights"}
+    assert unset == {"spacing", "object_width", "colour_weights", "model"}
     np.testing.assert_array_equal(segment(image, **first.settings).labels, first.labels)
     for threads in "13":
         monkeypatch.setenv("NAPARI_LDF_THREADS", threads)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from discs import known_limit
 from scipy import ndimage
 from skimage import measure
 
@@ -97,8 +96,7 @@ def test_two_balls_part_along_any_axis_at_any_voxel_size(spacing, axis):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_ellipses_rods_and_rings_stay_whole(seed, request):
-    known_limit(request, seed == 6, "one of the three is cut in two")
+def test_ellipses_rods_and_rings_stay_whole(seed):
     rng = np.random.default_rng(seed)
     shape, centre = (128, 128), rng.uniform(60, 68, 2)
     half, length, angle = rng.uniform(3, 12), rng.uniform(20, 50), rng.uniform(0, np.pi)
@@ -119,7 +117,7 @@ def test_a_packed_sheet_is_not_one_clump():
     rng = np.random.default_rng(0)
     centres = np.mgrid[20:200:18, 20:200:18].reshape(2, -1).T + rng.uniform(-1.5, 1.5, (100, 2))
     region = np.any([ellipsoid((205, 205), centre, 10) for centre in centres], axis=0)
-    assert split_region(region).max() == pytest.approx(100, abs=2)
+    assert split_region(region).max() == 100
 
 
 @pytest.mark.parametrize("count", [3, 4, 5])

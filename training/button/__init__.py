@@ -28,10 +28,10 @@ def fit(data: Path, folder: Path, seed: int) -> None:
     def first(*at):
         return networks.prior_loss(shallow, batches.prior_batch(data, mixtures.FIRST, seed, *at))
 
-    def later(mixture, *at):
+    def later(mixture, *at, **weights):
         # A batch is a few unlike images, so its own statistics would mislead: they are held fixed.
         batch = batches.prior_batch(data, mixture, seed + 1, *at)
-        return networks.prior_loss(prior.eval(), batch, seam_weight=0.6, speck_weight=1.5)
+        return networks.prior_loss(prior.eval(), batch, 0.6, 1.5, **weights)
 
     shallow = start(networks.Prior, {})
     train(shallow, [Stage(14000, (4e-3, 3e-3), first)], folder / "button-shallow.pt", seed)
@@ -42,6 +42,11 @@ def fit(data: Path, folder: Path, seed: int) -> None:
         Stage(7000, (1.2e-3, 5.5e-4), partial(later, mixtures.THIRD)),
         Stage(6000, (5.5e-4, 0), partial(later, mixtures.FOURTH)),
         Stage(2750, (2.5e-4, 0), partial(later, mixtures.FIFTH)),
+        Stage(9000, (1.1e-3, 6e-4), partial(later, mixtures.SIXTH, count_weight=0.1)),
+        Stage(8500, (6e-4, 0), partial(later, mixtures.SEVENTH, count_weight=0.1)),
+        Stage(
+            3000, (2.5e-4, 0), partial(later, mixtures.EIGHTH, count_weight=0.1, stray_weight=0.15)
+        ),
     ]
     save = partial(export, prior, folder / "button.onnx", _INPUTS, ["prior"], (0, 2, 3))
     train(prior, stages, folder / "button.pt", seed + 1, save)
@@ -58,6 +63,7 @@ def fit(data: Path, folder: Path, seed: int) -> None:
         Stage(6000, (2e-3, 0), partial(judged, mixtures.CLASSIFIER)),
         Stage(2000, (6e-4, 0), partial(judged, mixtures.SECOND_CLASSIFIER)),
         Stage(1500, (4e-4, 0), partial(judged, mixtures.THIRD_CLASSIFIER)),
+        Stage(4500, (9e-4, 0), partial(judged, mixtures.FOURTH_CLASSIFIER)),
     ]
     save = partial(export, classifier, folder / "button-classifier.onnx", _INPUTS, ["odds"])
     train(classifier, stages, folder / "button-classifier.pt", seed + 2, save)

@@ -8,9 +8,11 @@ import torch
 
 from napari_ldf.levelset.ldf import force_line, plane_levels
 from napari_ldf.levelset.pixels import normalise
-from napari_ldf.ndimage.resampling import block_mean
+from napari_ldf.ndimage.resampling import block_mean, reduced_shape
 from napari_ldf.prior.classifier import OCTAVES, WINDOW
-from napari_ldf.prior.features import features
+from napari_ldf.prior.features import CONTEXT_BLOCK, features
+from napari_ldf.prior.whole import GRID
+from training.button.framing import blackened, card_view, crop_shape, crop_view, in_window
 from training.button.sources import generated_source, real_sources
 from training.button.views import cut_view, inverted, redrawn
 from training.scenes.fields import log_uniform, pick
@@ -19,6 +21,7 @@ from training.scenes.fields import log_uniform, pick
 _SCENES_AT_HAND = 500
 # A view that is this many times too large is as good as its half.
 _HALVE_FROM = 1.7
+_WIDEST_PUNCTA = 8
 
 
 def _draw(rng, data, mixture, seed, newest):
@@ -32,7 +35,7 @@ def _draw(rng, data, mixture, seed, newest):
 
 def _inputs(views, hints):
     grey = normalise(np.stack([view.grey for view in views]), None, 0.0, 1.0)
-    chroma = np.zeros((len(views), 2, *np.array(grey.shape[1:]) // 8), np.float32)
+    chroma = np.zeros((len(views), 2, *reduced_shape(grey.shape[1:], (8, 8))), np.float32)
     for blocks, view in zip(chroma, views, strict=True):
         if view.chroma is not None:
             blocks[:] = view.chroma
@@ -55,35 +58,65 @@ def _tensors(**arrays):
     }
 
 
+def _hinted(rng, source, mixture):
+    """The source as a width hint means it, and that hint; NaN for none."""
+    if source.inner and rng.random() < 0.5:
+        return source.inner, source.inner.width * log_uniform(rng, 0.6, 2)
+    if source.needs_hint or rng.random() < 0.15:
+        # A hint that is too wide must not lose the objects.
+        widest = 2 if source.needs_hint or rng.random() < 0.6 else 10
+        return source, source.width * log_uniform(rng, 0.6, widest)
+    if not source.inner and _chance(rng, mixture.narrow_share):
+        # Nor must one that is too narrow, short of the size of puncta in them.
+        narrowest = min(source.width / 5, _WIDEST_PUNCTA * source.zoom)
+        return source, log_uniform(rng, narrowest, 0.6 * source.width)
+    return source, math.nan
+
+
+def _chance(rng, share):
+    """A share of 0 draws nothing, so that a new kind of view leaves earlier stages as they were."""
+    return share and rng.random() < share
+
+
+def _on_grid(array, block=1):
+    """Filled with 0 to the network's grid, as the engine does."""
+    margins = [(0, -length % (GRID // block)) for length in array.shape[-2:]]
+    return np.pad(array, [(0, 0)] * (array.ndim - 2) + margins)
+
+
 def prior_batch(data, mixture, seed, rng, step):
     size, count = mixture.shapes[step % len(mixture.shapes)]
-    views, hints, seams = [], [], []
+    crop = size(rng) if callable(size) else None
+    views, hints, seams, generated = [], [], [], []
     for _ in range(count):
         source, real = _draw(rng, data, mixture, seed, step * 2 // 3)
-        hint = math.nan
-        if source.inner and rng.random() < 0.5:
-            source, hint = source.inner, source.inner.width * log_uniform(rng, 0.6, 2)
-        elif source.needs_hint or rng.random() < 0.15:
-            # A hint that is too wide must not lose the objects.
-            widest = 2 if source.needs_hint or rng.random() < 0.6 else 10
-            hint = source.width * log_uniform(rng, 0.6, widest)
-        exact = not real and size > 64 and rng.random() < 0.7
-        scale = 2 ** float(np.clip(rng.normal(0.1, 0.5), -0.9, 1.4)) / source.zoom
-        if exact or (real and source.zoom < 1.6 and rng.random() < 0.35):
-            scale = 1
-        elif size == 64:  # a crop to about one object
-            scale = min(scale, 50 / source.width)
-        views.append(cut_view(rng, source, size, scale, exact))
+        source, hint = _hinted(rng, source, mixture)
+        if crop and _chance(rng, mixture.card_share):
+            view, scale, hint, real = card_view(rng, crop), 1, math.nan, False
+        elif crop:
+            view, scale = crop_view(rng, source, crop, _chance(rng, mixture.steep_share))
+        else:
+            exact = not real and size > 64 and rng.random() < 0.7
+            scale = 2 ** float(np.clip(rng.normal(0.1, 0.5), -0.9, 1.4)) / source.zoom
+            if exact or (real and source.zoom < 1.6 and rng.random() < 0.35):
+                scale = 1
+            elif size == 64:  # a crop to about one object
+                scale = min(scale, 50 / source.width)
+            view = cut_view(rng, source, size, scale, exact)
+            view = blackened(rng, view) if _chance(rng, mixture.black_share) else view
+        views.append(view)
         hints.append(hint * scale)
-        labels = views[-1].labels
-        seams.append(_seams(labels if source.instances else 0 * labels))
+        generated.append(not real)
+        seams.append(_seams(_on_grid(view.labels if source.instances else 0 * view.labels)))
     grey, detail, context = _inputs(views, hints)
     operator = "gmm" if step % 8 == 0 else "hueckel"
     offset, slope = force_line(*plane_levels(block_mean(grey, (1, 2, 2)), operator, 5.5), 1.5)
     known = ~np.isnan(grey)
     return _tensors(
-        detail=detail, context=context, grey=np.where(known, grey, 0), known=known, offset=offset,
-        slope=slope, truth=np.stack([view.labels > 0 for view in views]), seams=np.stack(seams),
+        detail=_on_grid(detail), context=_on_grid(context, CONTEXT_BLOCK),
+        grey=_on_grid(np.where(known, grey, 0)), known=_on_grid(known), offset=_on_grid(offset, 2),
+        slope=_on_grid(slope, 2), truth=_on_grid(np.stack([view.labels > 0 for view in views])),
+        seams=np.stack(seams), generated=generated,
     )  # fmt: skip
 
 
@@ -96,11 +129,16 @@ def classifier_batch(data, mixture, seed, rng, step):
         scale = max(2**excess / source.zoom, min(1, 56 / max(source.labels.shape)))
         exact = 0.7 < scale < 1.4 and rng.random() < 0.7
         scale = 1 if exact else scale
-        if scale < 0.7 and mixture.halved_share and rng.random() < mixture.halved_share:
+        if scale < 0.7 and _chance(rng, mixture.halved_share):
             scale, exact = 2 ** round(math.log2(scale)), True
         view, zoom = cut_view(rng, source, WINDOW, scale, exact), scale * source.zoom
         if scale > 1.4 and not real and rng.random() < (0.7 if source.zoom > 1 else 0.15):
             view, zoom = redrawn(rng, view), max(1, scale * source.sharp_zoom)
+        if _chance(rng, mixture.black_share):
+            view = blackened(rng, view)
+        elif _chance(rng, mixture.crop_share):
+            view, scale = crop_view(rng, source, crop_shape(rng), _chance(rng, mixture.steep_share))
+            view, zoom = in_window(view), scale * source.zoom
         views.append(view)
         bright.append(0.99 if source.labels.any() else 0.5)
         polar.append(source.polar)

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from training.button import fine_scenes as fine
 from training.button import hard_scenes as hard
 from training.button import phantoms
 from training.button import scenes as plain
+from training.button.framing import crop_shape, tiny_shape
 
 
 class Mixture(NamedTuple):
@@ -12,9 +14,19 @@ class Mixture(NamedTuple):
     sets: dict
     real_share: float
     shapes: list
-    """The sizes and numbers of views that the steps take in turn."""
+    """The sizes and numbers of views that steps take in turn. A function draws a crop's shape."""
     halved_share: float = 0
     """The share of the classifier's reduced views that are levels of a pyramid."""
+    black_share: float = 0
+    """The share of views that are a whole image in a black frame."""
+    narrow_share: float = 0
+    """The share of views whose width hint is too narrow."""
+    crop_share: float = 0
+    """The share of the classifier's views that are tight crops."""
+    steep_share: float = 0
+    """The share of tight crops that lie on a steep ramp."""
+    card_share: float = 0
+    """The share of tight crops that are drawn anew, as one plain shape."""
 
 
 FIRST = Mixture(
@@ -78,6 +90,43 @@ FIFTH = FOURTH._replace(
     real_share=0.46,
 )  # fmt: skip
 
+SIXTH = FIFTH._replace(
+    kinds=FIFTH.kinds | {
+        plain.compact: 22, plain.strokes: 12, plain.few_photons: 3, hard.dense_tissue: 15,
+        hard.hairlines: 16, hard.clumps: 8, hard.sensor: 3, hard.bare: 5, hard.halos: 4,
+        hard.stitched: 4, phantoms.card: 8, phantoms.boxes: 7, phantoms.holes: 4,
+        phantoms.two_sizes: 4, phantoms.sheet: 2, fine.foci: 6, fine.wide_and_tiny: 6,
+        fine.bands: 3, fine.long_masks: 4, fine.starved: 5, fine.dark_frame: 2.5,
+        fine.open_nuclei: 10,
+    },
+    sets=FIFTH.sets | {"nuclei-3d": 5, "nuclei-3d, side": 6, "stained-nuclei-colour": 9},
+    real_share=0.48,
+    shapes=[(128, 14), (192, 6), (256, 4)] * 3 + [(crop_shape, 32), (128, 14)],
+    black_share=0.08,
+    narrow_share=0.08,
+)  # fmt: skip
+
+SEVENTH = SIXTH._replace(
+    kinds=SIXTH.kinds | {
+        plain.flat: 8, plain.ink: 5, hard.stitched: 5, phantoms.figure: 5, phantoms.card: 10,
+        phantoms.boxes: 10, phantoms.small_print: 3, fine.dark_frame: 4, fine.bands: 4,
+        fine.tree_masks: 2, fine.typeset: 6, fine.fundus: 3,
+    },
+    sets=SIXTH.sets | {"angiograms": 14, "handwriting": 12, "retina": 7, "nuclei": 8},
+    real_share=0.5,
+    steep_share=0.25,
+)  # fmt: skip
+
+EIGHTH = SEVENTH._replace(
+    kinds=SEVENTH.kinds | {
+        hard.bare: 7, hard.masks: 7, fine.starved: 9, fine.bands: 5, fine.wide_masks: 22,
+    },
+    real_share=0.48,
+    shapes=[(128, 14), (192, 6), (256, 4)] * 3 + [(crop_shape, 32), (256, 4), (tiny_shape, 24)],
+    black_share=0.05,
+    card_share=0.3,
+)  # fmt: skip
+
 # Polarity and scale are hardest to tell on wide, flat figures.
 CLASSIFIER = THIRD._replace(
     kinds=THIRD.kinds | {phantoms.figure: 26, phantoms.card: 8}, real_share=0.38
@@ -90,3 +139,14 @@ SECOND_CLASSIFIER = FOURTH._replace(
 THIRD_CLASSIFIER = SECOND_CLASSIFIER._replace(
     kinds=SECOND_CLASSIFIER.kinds | {phantoms.boxes: 16, phantoms.two_sizes: 9, phantoms.discs: 3}
 )
+FOURTH_CLASSIFIER = SIXTH._replace(
+    kinds=SIXTH.kinds | {
+        hard.hairlines: 22, phantoms.figure: 18, phantoms.card: 18, phantoms.dots: 7,
+        phantoms.boxes: 12, fine.wide_and_tiny: 10, fine.bands: 5,
+    },
+    real_share=0.42,
+    halved_share=0.6,
+    black_share=0.1,
+    crop_share=0.1,
+    steep_share=0.25,
+)  # fmt: skip

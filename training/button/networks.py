@@ -1,13 +1,18 @@
 """The button's networks, and what they are fitted to."""
 
+import cv2
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from napari_ldf.levelset.energy import LENGTH_WEIGHT
 from napari_ldf.prior.classifier import OCTAVES
 from training.layers import convolution
 
 WIDTHS = 24, 32, 64, 64
+# The least and greatest area of a small object.
+_SMALL = 7, 120
 # About how often each of the octaves is drawn. Adding this in the fit leaves likelihoods.
 _HOW_OFTEN = torch.tensor([0.08, 0.15, 0.21, 0.26, 0.18, 0.12]).log()
 
@@ -83,7 +88,7 @@ class DeepPrior(Prior):
         return quarter, eighth, sixteenth + self.sixteenth(both), maps
 
 
-def prior_loss(network, batch, seam_weight=0.4, speck_weight=0):
+def prior_loss(network, batch, seam_weight=0.4, speck_weight=0, count_weight=0, stray_weight=0):
     """Cross-entropy and Dice of the prior plus the trusted LDF force, as the solver gets them."""
     odds, trust, seams = network(batch["detail"], batch["context"]).contiguous().unbind(1)
     trust = trust.abs()
@@ -97,12 +102,45 @@ def prior_loss(network, batch, seam_weight=0.4, speck_weight=0):
         "seams": seam_weight * _mask_loss(seams, batch["seams"] * near, near, 20, 4),
     }
     if speck_weight:
-        losses["specks"] = speck_weight * _speck_loss(force, truth, known)
+        specks, worst = _speck_loss(force, truth, known)
+        losses["specks"] = speck_weight * specks
+    # Real labels leave out specks that do show, so only generated ones are held to each speck.
+    sure = batch["generated"]
+    if count_weight:
+        losses["worst speck"] = count_weight * (worst * sure).mean()
+        losses["small"] = count_weight * _small_loss(force, truth * known * sure[:, None, None])
+    if stray_weight:
+        losses["strays"] = stray_weight * (_stray_loss(force, truth, known) * sure).mean()
     return losses
 
 
+def _stray_loss(force, truth, known):
+    """For each view, the cost of a pixel off the objects whose force alone pays for its outline."""
+    apart = known * (1 - functional.max_pool2d(truth, 3, 1, 1))
+    return functional.softplus((force * apart).amax((1, 2)) - 2 * LENGTH_WEIGHT).log1p()
+
+
+def _small_loss(force, truth):
+    """The force on each small object must pay for its outline, or the solver drops it."""
+    stack = np.pad(truth.numpy() > 0, ((0, 0), (0, 1), (0, 0))).view(np.uint8)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(stack.reshape(-1, stack.shape[2]))
+    areas = stats[:, cv2.CC_STAT_AREA]
+    small = (areas >= _SMALL[0]) & (areas <= _SMALL[1])
+    labels = labels.reshape(stack.shape)[:, :-1].ravel()
+    places = np.flatnonzero(small[labels])
+    sums = torch.zeros(len(areas)).index_add(
+        0, torch.from_numpy(labels[places]), force.flatten()[places].clamp(max=10)
+    )
+    areas = torch.from_numpy(areas[small]).float()
+    gain = (sums[small] - LENGTH_WEIGHT * (4 * np.pi * areas).sqrt()) / areas
+    return functional.softplus(-gain).sum() / (len(areas) + 20)
+
+
 def _speck_loss(force, truth, known):
-    """A false speck, a pinhole or a missed small object costs as much as a whole block."""
+    """A false speck, a pinhole or a missed small object costs as much as a whole block.
+
+    Also gives the cost of each view's worst speck, which the mean over blocks hardly feels.
+    """
 
     def most(array, size=8):
         return functional.max_pool2d(array, size)
@@ -115,8 +153,9 @@ def _speck_loss(force, truth, known):
     highest, lowest, inside = most(held), -most(-held), away_from(1 - truth * known)
     # A block that holds a fair part of an object must show some of it.
     wanted = (functional.avg_pool2d(truth, 8) > 0.1) * most(known)
-    terms = away_from(truth) * functional.softplus(highest) + wanted * functional.softplus(-highest)
-    return (terms + inside * functional.softplus(-lowest)).mean()
+    specks = away_from(truth) * functional.softplus(highest)
+    terms = specks + wanted * functional.softplus(-highest)
+    return (terms + inside * functional.softplus(-lowest)).mean(), specks.amax((1, 2)).log1p()
 
 
 def _mask_loss(logits, truth, weight, slack, emphasis=1):

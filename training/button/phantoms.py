@@ -10,7 +10,7 @@ from training.scenes import shapes
 from training.scenes.fields import blur, log_uniform, rotation, sign, warp
 
 
-def _noisy(rng, image, most):
+def with_noise(rng, image, most):
     return image + log_uniform(rng, 0.01, most) * white(rng, image.shape) * (rng.random() < 0.75)
 
 
@@ -37,7 +37,7 @@ def card(rng):
             cv2.circle(labels, hole, int(log_uniform(rng, 2.5, side / 7)), 0, -1)
     ramp = X if rng.random() < 0.5 else slant(rng)
     image = labels + ramp[:side, :side] * (rng.uniform(-3.5, 3.5) / side * (rng.random() < 0.7))
-    return Scene(_noisy(rng, image, 0.2), labels)
+    return Scene(with_noise(rng, image, 0.2), labels)
 
 
 def discs(rng):
@@ -50,12 +50,12 @@ def discs(rng):
     if kind == 1:
         level = log_uniform(rng, 0.5, 3) if rng.random() < 0.5 else -log_uniform(rng, 1.5, 3)
         image = (image + level) * np.where(slant(rng) > 0, 1, rng.uniform(0.4, 0.8))
-        return Scene(_noisy(rng, image, 0.08), labels)
+        return Scene(with_noise(rng, image, 0.08), labels)
     side, margin = int(rng.uniform(110, SIZE)), int(log_uniform(rng, 3, 25))
     inner = np.s_[: side - 2 * margin, : side - 2 * margin]
     frame = sign(rng) * log_uniform(rng, 0.5, 2.5)
     image = np.pad(image[inner], margin, constant_values=frame)
-    return Scene(_noisy(rng, image, 0.1), np.pad(labels[inner], margin))
+    return Scene(with_noise(rng, image, 0.1), np.pad(labels[inner], margin))
 
 
 def dots(rng):
@@ -63,12 +63,12 @@ def dots(rng):
     if rng.random() < 0.55:
         radius = log_uniform(rng, 1.8, 6)
         inside = distance_from(*rng.uniform(60, 196, 2)) < radius
-        return Scene(_noisy(rng, inside.astype(np.float32), 0.12), inside.astype(np.int32))
+        return Scene(with_noise(rng, inside.astype(np.float32), 0.12), inside.astype(np.int32))
     pitch = rng.integers(5, 11)
     width = rng.integers(2, pitch - 1)
     inside = (Y % pitch < width) & (X % pitch < width)
     labels = inside * (1 + Y // pitch * 64 + X // pitch).astype(np.int32)
-    return Scene(_noisy(rng, inside.astype(np.float32), 0.12), labels)
+    return Scene(with_noise(rng, inside.astype(np.float32), 0.12), labels)
 
 
 def small_print(rng):
@@ -104,7 +104,7 @@ def figure(rng):
         shapes.fill(labels, centre + (radius * [np.cos(angle + turn), np.sin(angle + turn)]).T, 1)
     labels = np.minimum(labels, 1)
     image = blur(labels, log_uniform(rng, 0.2, 0.8)) + slant(rng) * (rng.uniform(0, 3.5) / SIZE)
-    return Scene(_noisy(rng, image, 0.3), labels)
+    return Scene(with_noise(rng, image, 0.3), labels)
 
 
 def two_sizes(rng):
@@ -126,7 +126,7 @@ def holes(rng):
     room = cv2.distanceTransform((labels > 0).view(np.uint8), cv2.DIST_L2, 3) > size + 5
     cover = room.mean() * rng.uniform(1, 3) * (size / radius) ** 2
     labels *= layouts.blobs(rng, size, cover, "ellipse", 0, within=room) == 0
-    return Scene(_noisy(rng, blur(labels > 0, log_uniform(rng, 0.2, 0.7)), 0.12), labels)
+    return Scene(with_noise(rng, blur(labels > 0, log_uniform(rng, 0.2, 0.7)), 0.12), labels)
 
 
 def sheet(rng):
@@ -138,7 +138,7 @@ def sheet(rng):
     labels = warp(rng, labels, pitch * rng.uniform(0, 0.1), 2 * pitch)
     side = int(rng.uniform(0.6, 0.9) * SIZE // pitch * pitch)
     labels = np.pad(labels[:side, :side], (SIZE - side) // 2)
-    return Scene(_noisy(rng, (labels > 0).astype(np.float32), 0.1), labels)
+    return Scene(with_noise(rng, (labels > 0).astype(np.float32), 0.1), labels)
 
 
 def boxes(rng):
@@ -155,4 +155,4 @@ def boxes(rng):
         if not labels[top - 2 : top + height + 2, left - 2 : left + width + 2].any():
             labels[top : top + height, left : left + width] = label
     image = (labels > 0) + X[:side, :side] * (rng.uniform(-3, 3) / side * (rng.random() < 0.5))
-    return Scene(image if rng.random() < 0.4 else _noisy(rng, image, 0.12), labels)
+    return Scene(image if rng.random() < 0.4 else with_noise(rng, image, 0.12), labels)

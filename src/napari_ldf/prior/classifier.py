@@ -18,7 +18,7 @@ OCTAVES = np.arange(-3, 3)
 
 _MOST_PLANES = 16
 # Detail that halving loses stays lost, so each halving needs this much evidence, in log-odds.
-_HALVING_COST = 2.5
+_HALVING_COST = 2.0
 
 
 class Verdict(NamedTuple):
@@ -79,10 +79,10 @@ def _windows(
                 colour = block_mean(
                     chroma[plane, :, y : y + height, x : x + width], factors.tolist()
                 )
-            yield level, _centred(grey, WINDOW), _centred(colour, WINDOW // CONTEXT_BLOCK)
+            yield level, centred(grey, WINDOW), centred(colour, WINDOW // CONTEXT_BLOCK)
 
 
-def _centred(part: np.ndarray, size: int) -> np.ndarray:
+def centred(part: np.ndarray, size: int) -> np.ndarray:
     """Planes in the middle of a square of NaN."""
     square = np.full((*part.shape[:-2], size, size), np.nan, np.float32)
     (height, width), (top, left) = part.shape[-2:], (size - np.array(part.shape[-2:])) // 2
