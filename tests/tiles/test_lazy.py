@@ -102,7 +102,7 @@ def test_labels_too_large_for_memory_are_lazy(image, monkeypatch):
     monkeypatch.undo()
     with_memory(monkeypatch, 2**30)
     wide = np.broadcast_to(np.tile(image[0], 25), (20_000, 20_000))
-    assert isinstance(napari_ldf.segment(wide).labels, dask.array.Array)
+    assert isinstance(napari_ldf.segment(wide, downsampling=1).labels, dask.array.Array)
 
 
 def test_tiles_too_large_for_memory_are_refused(image, monkeypatch):
