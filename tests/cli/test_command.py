@@ -39,7 +39,7 @@ def test_a_folder_gives_labels_a_table_and_overlays():
 def test_every_setting_is_a_flag():
     changed = Settings(polarity="dark", split=True, spacing=(2, 1), object_width=12)
     words = ["segment", "in", "-o", "out"]
-    for name, value in dict(changed).items():
+    for name, value in changed.model_dump(exclude={"model"}).items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
