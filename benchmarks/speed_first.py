@@ -34,10 +34,11 @@ def run(cache: str, **variables: str) -> np.ndarray:
 def main(quick: bool = False) -> None:
     times: dict[str, list[np.ndarray]] = {}
     for _ in range(1 if quick else 3):
-        with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as two:
-            times.setdefault("Nothing compiled", []).append(run(one))
-            times.setdefault("The same, on one core", []).append(run(two, NAPARI_LDF_THREADS="1"))
-            times.setdefault("Every later start", []).append(run(one))
+        with tempfile.TemporaryDirectory() as cache:
+            times.setdefault("Nothing compiled", []).append(run(cache))
+            times.setdefault("Every later start", []).append(run(cache))
+    with tempfile.TemporaryDirectory() as cache:
+        times["Nothing compiled, on one core"] = [run(cache, NAPARI_LDF_THREADS="1")]
     rows = [[name, *(f"{t:.1f} s" for t in np.median(each, 0))] for name, each in times.items()]
     publish("speed-first", markdown(["From starting Python", "The button", "And a click"], rows))
 
