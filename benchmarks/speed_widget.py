@@ -117,8 +117,7 @@ class Bench:
 
     def strokes(self):
         """The tutorial's strokes at twice the size: seconds to a result, and the longest stalls."""
-        from qtpy.QtCore import QEvent
-        from qtpy.QtWidgets import QApplication
+        from qtpy.QtCore import QEvent, QEventLoop
         from skimage import data, transform
 
         from tests.gui.tissue import TISSUE_STROKES
@@ -130,9 +129,11 @@ class Bench:
         ui.key("T")
 
         def let_go(place):
+            loop, worker = QEventLoop(), ui.context.worker
+            ended = worker.changed.connect(lambda: worker.idle and loop.quit())
             ui.send(QEvent.Type.MouseButtonRelease, place)
-            QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
-            self.driver.wait_until(lambda: ui.context.worker.idle)
+            loop.exec()
+            worker.changed.disconnect(ended)
 
         for number, points in TISSUE_STROKES:
             ui.choose_class(number)
@@ -143,8 +144,8 @@ class Bench:
             )
             ui.settle()
         ui.key("T")
-        # The first stroke has no result.
-        return median(seconds[1:]), (median(gaps[1:]), panning)
+        # The first stroke has no result, and the second has the image's features to compute.
+        return (seconds[1], median(seconds[2:])), (median(gaps[1:]), panning)
 
 
 def after_installing():
@@ -190,7 +191,7 @@ def main(quick: bool = False) -> None:
         for run in ("first", "later"):
             gaps = bench.run_gaps(many, speed, first=run == "first")
             rows.append((f"Longest stall, 5,041 objects, {run} run, {speed}", panned, gaps, "2"))
-    stroke, gaps = bench.strokes()
+    strokes, gaps = bench.strokes()
     rows.append(("Longest stall after a stroke, 1024² RGB", panned, gaps, "2"))
     bench.viewer.close()
     first = after_installing()
@@ -204,16 +205,11 @@ def main(quick: bool = False) -> None:
         )
         for work, peer, (a, b), most in rows
     ]
-    table += [
-        (
-            "End of a stroke to its result, 1024² RGB",
-            f"{1e3 * stroke:.0f} ms",
-            None,
-            None,
-            "<= 300 ms",
-        ),
-        ("First result and first click after installing", f"{first:.1f} s", None, None, "<= 5 s"),
-    ]
+    for which, seconds in zip(("first result", "later results"), strokes, strict=True):
+        work = f"End of a stroke to the {which}, 1024² RGB"
+        table.append((work, f"{1e3 * seconds:.0f} ms", None, None, "<= 300 ms"))
+    work = "First result and first click after installing"
+    table.append((work, f"{first:.1f} s", None, None, "<= 5 s"))
     publish("speed-widget", markdown(HEADER, table))
 
 

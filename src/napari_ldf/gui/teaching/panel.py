@@ -134,6 +134,8 @@ class TeachPanel(QWidget):
         if fresh := context.target.labels_for(source) is None:
             context.history.adopt(context.store(source))  # The first result need not wait for it.
         self._bring_forward(source, (self.sheet or self.teacher.sheets.add(source)).layer)
+        context.live.put_outlines_away()
+        context.live.add_segments(source)
         self._image, self.teacher.home = source.layer, source
         self._moved_on.stop()
         self.refresh()
