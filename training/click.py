@@ -1,22 +1,23 @@
-"""The click network, and its fit."""
+"""The lessons on which the click network is fitted."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from napari_ldf.prior.click_inputs import CHANNELS, SIZE
 from training import click_prompts as prompts
 from training.click_choice import fit_choice
+from training.click_network import ClickNetwork
 from training.click_prompts import Batch, Example
 from training.click_scenes import Pool
-from training.layers import Residual, Rise, convolution, export
+from training.layers import export
 from training.loop import CHECKPOINT_STEPS, Stage, train
 from training.real import load_fit_sets
-from training.scenes import frames, nuclei, organs, specimens
+from training.scenes import frames, nuclei, organs, sections, specimens, surfaces
 from training.scenes.fields import Rng, pick
 
 _BATCH = 32
@@ -45,49 +46,36 @@ _KINDS = _OPENING_KINDS | {
 _LATE_PROMPTS = _PROMPTS | {prompts.overruled: 1.3}
 _LATE_KINDS = _KINDS | {nuclei.clumps: 2, nuclei.smear: 1.2}
 _FRAMED_KINDS = _LATE_KINDS | {frames.close_up: 5, frames.blank: 2.5, frames.glare: 2}
-
-
-class ClickNetwork(nn.Module):
-    """A U-Net from a window to two masks and two scores, all as logits.
-
-    The masks are the object, and the object with all that it touches. The scores are the first
-    mask's IoU with the whole object, and whether the prompt is on an object at all.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.down = nn.ModuleList(
-            [
-                nn.Sequential(convolution(CHANNELS, 16, 4, 2), Residual(16)),
-                nn.Sequential(convolution(16, 32, 3, 2), Residual(32, 2)),
-                nn.Sequential(convolution(32, 64, 3, 2), Residual(64, 2)),
-                nn.Sequential(convolution(64, 96, 3, 2), Residual(96, 2)),
-            ]
-        )
-        self.context = nn.Conv2d(96, 96, 1)
-        self.up = nn.ModuleList([Rise(96, 64), Rise(64, 32, 2), Rise(32, 16)])
-        self.masks = nn.Sequential(nn.Conv2d(16, 8, 1), nn.PixelShuffle(2))
-        self.summary = nn.Sequential(nn.Linear(96 + 64 + 32 + 3, 64), nn.ReLU())
-        self.scores = nn.Linear(64, 2)
-
-    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        maps, skipped = windows, []
-        for level in self.down:
-            skipped.append(maps := level(maps))
-        maps = skipped.pop()
-        maps = maps + self.context(maps.mean((2, 3), keepdim=True))
-        pooled = [maps.mean((2, 3))]
-        for rise in self.up:
-            pooled.append((maps := rise(maps, skipped.pop())).mean((2, 3)))
-        masks = self.masks(maps)
-        # A mask's size and vagueness say much about its quality.
-        chance = masks[:, 0].detach().sigmoid()
-        area = chance.sum((1, 2)) + 1
-        sure = (chance * chance).sum((1, 2)) / area
-        rim = (area - 1 - chance[:, 1:-1, 1:-1].sum((1, 2))) / area.sqrt()
-        facts = torch.stack([area.log() / 2 - 3, 8 * sure - 6, rim], 1)
-        summary = self.summary(torch.cat([*pooled[:3], facts], 1))
-        return masks, self.scores(summary), summary
+_GROWN_KINDS = _FRAMED_KINDS | {
+    organs.chambers: 1.6,
+    frames.close_up: 3.5,
+    frames.blank: 2,
+    frames.glare: 1.3,
+    sections.stroma: 2.2,
+    sections.glands: 1.8,
+    surfaces.collage: 3,
+    surfaces.sore: 1.8,
+    surfaces.projection: 1,
+    surfaces.folds: 1.2,
+}
+_GROWN_PROMPTS = {
+    prompts.any_click: 9,
+    prompts.careless_click: 3.5,
+    prompts.flooded: 2.5,
+    prompts.box: 6,
+    prompts.rough: 2.5,
+    prompts.overruled: 1,
+    None: 5,
+}
+# The real sets whose own images the network gets most wrong.
+_HARD_SETS = (
+    "brain-tumour-t1",
+    "brightfield-live-neurons",
+    "brightfield-worms",
+    "lumbar-spine-mr",
+    "phase-cells-with-halos",
+    "sem-axons",
+)
 
 
 class Lesson:
@@ -97,6 +85,7 @@ class Lesson:
         self._network, self._pool, self._kinds = network, pool, kinds
         # The opening lesson has no weights, and no map of what is connected to the click.
         self._opening = kinds is _OPENING_PROMPTS
+        self._miss = prompts.any_miss if kinds is _GROWN_PROMPTS else prompts.miss
         self._found: list[tuple[Example, np.ndarray, float]] = []
 
     def __call__(self, rng: Rng, step: int) -> dict[str, Tensor]:
@@ -123,7 +112,7 @@ class Lesson:
         kind = pick(rng, self._kinds)
         scene = self._pool.draw(rng, step, rng.random() < _REAL_SHARE)
         if kind is None:
-            return [prompts.miss(rng, scene)] if len(scene.bare) else []
+            return [self._miss(rng, scene)] if len(scene.bare) else []
         target = scene.target(rng)
         return [kind(rng, scene, target)] if target else []
 
@@ -171,4 +160,15 @@ def fit(data: Path, folder: Path, seed: int) -> None:
         export(network, folder / "click.onnx", example, ["masks", "scores", "summary"])
 
     train(network, stages, folder / "click.pt", seed, save)
-    fit_choice(network, Pool(sets, _FRAMED_KINDS, seed), folder, seed)
+    torch.manual_seed(seed)
+    network.grow()
+    stages = []
+    for steps, rates, kinds, hard in [
+        (1000, (3e-3, 3e-3), _FRAMED_KINDS, ()),
+        (6000, (3e-3, 2.3e-3), _GROWN_KINDS, _HARD_SETS),
+        (13500, (2.3e-3, 0.0), _GROWN_KINDS, _HARD_SETS),
+    ]:
+        pool = Pool(sets, kinds, seed + 1, (1, 2), hard)
+        stages.append(Stage(steps, rates, Lesson(network, pool, _GROWN_PROMPTS)))
+    train(network, stages, folder / "click-grown.pt", seed + 1, save)
+    # fit_choice(network, pool, folder, seed)

@@ -19,6 +19,10 @@ Sizes = dict[tuple[float, float], float]
 """How often a window is how many times as wide as its object needs."""
 NEAR_SIZES: Sizes = {(0.9, 3.5): 6.2, (3.5, 14): 1.3, (0.35, 0.9): 1.6, (0.06, 0.35): 0.9}
 ALL_SIZES: Sizes = {(0.9, 3.5): 5.6, (3.5, 30): 2.1, (0.35, 0.9): 1.3, (0.06, 0.35): 1.0}
+Aim = dict[float, float]
+"""How often a click lies at least how deep in its region, as a share of the greatest depth."""
+CAREFUL: Aim = {0.97: 5.5, 0.6: 2.7, 0.01: 1.8}
+CARELESS: Aim = {0.3: 1, 0.01: 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,9 +157,8 @@ def _view(rng: Rng) -> np.ndarray:
     return flip @ rotation(rng.uniform(0, 7)) * np.exp(rng.normal(0, 0.13) * np.array([1, -1]))
 
 
-def _inner_point(rng: Rng, depth: np.ndarray) -> np.ndarray:
-    """Mostly the middle of a region, as people click, but now and then anywhere in it."""
-    least = pick(rng, {0.97: 5.5, 0.6: 2.7, 0.01: 1.8}) * depth.max()
+def _inner_point(rng: Rng, depth: np.ndarray, aim: Aim = CAREFUL) -> np.ndarray:
+    least = pick(rng, aim) * depth.max()
     return np.array(np.unravel_index(rng.choice(np.flatnonzero(depth >= least)), depth.shape))
 
 
@@ -163,10 +166,12 @@ def _start(rng: Rng, scene: Prepared, target: Target | None) -> Example:
     return Example(scene, target, _view(rng), Window(np.zeros(2), np.ones(2)))
 
 
-def click(rng: Rng, scene: Prepared, target: Target, sizes: Sizes = NEAR_SIZES) -> Example:
+def click(
+    rng: Rng, scene: Prepared, target: Target, sizes: Sizes = NEAR_SIZES, aim: Aim = CAREFUL
+) -> Example:
     """A first click, in a window that suits the object, or is too small or too large for it."""
     example = _start(rng, scene, target)
-    point = np.linalg.solve(example.view, _inner_point(rng, target.depth) + target.origin)
+    point = np.linalg.solve(example.view, _inner_point(rng, target.depth, aim) + target.origin)
     ratios = pick(rng, sizes)
     side = 2 * np.abs(example.span() - point).max() * log_uniform(rng, *ratios)
     side = np.clip(side, log_uniform(rng, 16, 28), 3 * len(scene.pyramid[0]))
@@ -178,6 +183,10 @@ def click(rng: Rng, scene: Prepared, target: Target, sizes: Sizes = NEAR_SIZES) 
 
 def any_click(rng: Rng, scene: Prepared, target: Target) -> Example:
     return click(rng, scene, target, ALL_SIZES)
+
+
+def careless_click(rng: Rng, scene: Prepared, target: Target) -> Example:
+    return click(rng, scene, target, ALL_SIZES, CARELESS)
 
 
 def ladder(rng: Rng, scene: Prepared, target: Target | None) -> list[Example]:
@@ -226,6 +235,23 @@ def miss(rng: Rng, scene: Prepared) -> Example:
     disc = cv2.circle(np.zeros((SIZE, SIZE), np.float32), (32, 32), 20, 1, -1)
     window = Window(point, np.full(2, log_uniform(rng, 12, 50)))
     return _guided(rng, example, Drawn(warp(rng, disc, 3, 30), window))
+
+
+def any_miss(rng: Rng, scene: Prepared) -> Example:
+    """A miss, a click on bare background in the widest of windows, or a box around nothing."""
+    example, pixel, chance = _start(rng, scene, None), rng.choice(scene.bare), rng.random()
+    point, size = np.linalg.solve(example.view, pixel), len(scene.pyramid[0])
+    if chance < 0.12:
+        window = Window(point, np.full(2, size * rng.uniform(2, 3)))
+        return replace(example, window=window, include=point[None])
+    if chance < 0.3:
+        # The bare places lie four pixels apart.
+        reach = log_uniform(rng, 6, size / 3)
+        near = np.count_nonzero(np.hypot(*(scene.bare - pixel).T) < reach)
+        if 16 * near > 0.9 * np.pi * reach**2:
+            corners = point + reach * rng.uniform(0.4, 0.8, 2) * np.array([[-1], [1]])
+            return replace(example, window=Window.around(*corners), box=corners)
+    return miss(rng, scene)
 
 
 def box(rng: Rng, scene: Prepared, target: Target) -> Example:

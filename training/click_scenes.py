@@ -14,8 +14,8 @@ from training.scenes.fields import Rng, blur, log_uniform, pick, smooth_field, t
 from training.scenes.materials import add
 from training.scenes.specimens import Kind, Scene
 
-# A new scene of each source joins the pool this often, and stays for this many further ones.
-_STEPS_A_SCENE, _POOL = 4, 200
+# A scene stays in the pool until this many more of its source have joined.
+_POOL = 200
 _LARGEST_SIDE = 640
 _LEAST_AREA = 12
 _NEAREST = cv2.INTER_NEAREST_EXACT
@@ -95,14 +95,29 @@ class Prepared:
 class Pool:
     """Scenes that change slowly with the step. Each depends on its number and the seed alone."""
 
-    def __init__(self, sets: list[FitSet], kinds: dict[Kind, float], seed: int) -> None:
+    def __init__(
+        self,
+        sets: list[FitSet],
+        kinds: dict[Kind, float],
+        seed: int,
+        steps_a_scene: tuple[int, int] = (4, 4),
+        doubled: tuple[str, ...] = (),
+    ) -> None:
+        """`steps_a_scene` says how often a generated scene joins, and how often a real one.
+
+        The real sets named in `doubled` are drawn twice as often as the others.
+        """
+        self._steps_a_scene = steps_a_scene
         self._kinds, self._seed, self._photos = kinds, seed, photographs(sets)
         # Vessels, writing and layers teach outlines too, but are rarely clicked.
-        self._sets = {each: 1.0 if "click" in each.tasks else 0.25 for each in sets}
-        self._scene = lru_cache(3 * _POOL)(self._make)
+        self._sets = {
+            each: (1.0 if "click" in each.tasks else 0.25) * (1 + (each.name in doubled))
+            for each in sets
+        }
+        self._scene = lru_cache(4 * _POOL)(self._make)
 
     def draw(self, rng: Rng, step: int, real: bool) -> Prepared:
-        return self._scene(step // _STEPS_A_SCENE + int(rng.integers(_POOL)), real)
+        return self._scene(step // self._steps_a_scene[real] + int(rng.integers(_POOL)), real)
 
     def _make(self, number: int, real: bool) -> Prepared:
         rng = np.random.default_rng([self._seed, number, real])

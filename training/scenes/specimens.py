@@ -38,6 +38,18 @@ class Scene:
 
 Kind = Callable[[Rng, int, int, Photos], Scene]
 """Draws a scene of a size and a number of channels."""
+# How often a kind is in colour, where that is not one time in four.
+_COLOURED = {
+    "tissue": 0.7,
+    "anatomy": 0.1,
+    "lesion": 0.4,
+    "stroma": 0.85,
+    "glands": 0.85,
+    "collage": 0.6,
+    "sore": 0.85,
+    "projection": 0,
+    "folds": 0,
+}
 
 
 def scattered(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
@@ -243,5 +255,5 @@ def _outside(free: np.ndarray) -> np.ndarray:
 def draw(rng: Rng, kinds: dict[Kind, float], photos: Photos) -> Scene:
     """A scene of one of the kinds, each as often as its weight says."""
     kind = pick(rng, kinds)
-    coloured = rng.random() < {tissue: 0.7, anatomy: 0.1, lesion: 0.4}.get(kind, 0.25)
+    coloured = rng.random() < _COLOURED.get(kind.__name__, 0.25)
     return kind(rng, int(rng.choice([160, 192, 256, 320])), 3 if coloured else 1, photos)
