@@ -101,3 +101,11 @@ def test_corrections_in_a_volume():
     image, pair = picture(left | right), left | right
     assert iou(segment_at(image, (20, 30, 25), include=[(20, 30, 45)]), pair) > 0.93
     assert iou(segment_at(image, (20, 30, 25), previous=pair, exclude=[(20, 30, 45)]), left) > 0.9
+
+
+def test_an_included_point_on_another_object_takes_none_of_it():
+    taken = disc((30, 62), 6)
+    image = picture(LEFT | RIGHT | taken)
+    result = segment_at(image, (64, 50), include=[(30, 62), (64, 77)], taken=taken)
+    assert iou(result, LEFT | RIGHT) > 0.98
+    assert not result.labels[taken].any()

@@ -27,7 +27,8 @@ def correct(
     """Deal with each point that the outline gets wrong, the worst first."""
     points = np.vstack([prompt.include, prompt.exclude])
     adds = np.arange(len(points)) < len(prompt.include)
-    waiting = np.array([not is_taken(prompt, at) for at in points], bool)
+    free = np.array([not is_taken(prompt, at) for at in points], bool)
+    points, adds, waiting = points[free], adds[free], free[free]
     while (wrong := waiting & (outline.region.holds(points) != adds)).any():
         # Each list is in the order of its clicks, so only the first of each can be next.
         heads = [np.flatnonzero(wrong & (adds == side))[:1] for side in (True, False)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +14,32 @@ from napari_ldf.snake.pixels import resample_window, sample_image, sample_region
 from napari_ldf.snake.prompt import Prompt, Region
 from napari_ldf.snake.regions import innermost, is_cut, nearest, piece_at
 
-Search = tuple[list[Proposal], np.ndarray, float]
-"""The windows' proposals, their qualities, and the probability that there is an object."""
-
 # The smallest few windows around a click are always tried.
 _ALWAYS = 4
-_MOST_LOOKS = 3
+_MORE_LOOKS = 2
 # Qualities: one that ends a search, one that bears out a rough outline, and the least of an
 # enclosing object and of any other runner-up.
 _GOOD, _LIKELY, _FAIR, _POOR = 0.7, 0.55, 0.35, 0.08
 # There is an object if the probability of one, and the quality, pass one of these pairs.
 _PRESENT = (0.94, 0.22), (0.4, 0.45)
+# So many windows get a closer look, if their quality is within this of the best one's.
+_RIVALS, _NEAR = 3, 0.2
 
 
-def look(prompt: Prompt, window: Window, guide: np.ndarray | None = None) -> Proposal:
-    """Show the prior one window with the prompt's marks, and with `guide` in place of its start."""
-    return propose([_view(prompt, window, guide)])[0]
+class Search(NamedTuple):
+    """The windows' proposals, their qualities, and the probability that there is an object."""
+
+    found: list[Proposal]
+    qualities: np.ndarray
+    presence: float
+
+    def ranked(self) -> list[int]:
+        return np.argsort(-self.qualities, kind="stable").tolist()
+
+
+def look(prompt: Prompt, window: Window) -> Proposal:
+    """Show the prior one window with the prompt's marks."""
+    return propose([_view(prompt, window)])[0]
 
 
 def _view(prompt: Prompt, window: Window, guide: np.ndarray | None = None) -> View:
@@ -67,33 +78,35 @@ def meanings(prompt: Prompt, settings: ClickSettings) -> Iterator[tuple[Proposal
 
     With each comes whether it is meant to take in all that it touches.
     """
-    found, qualities, presence = _first_looks(prompt, settings)
-    ranked = np.argsort(-qualities, kind="stable").tolist()
+    first = _first_looks(prompt, settings)
+    (found, qualities, presence), ranked = first, first.ranked()
     if settings.polarity != "auto":
         ranked = [at for at in ranked if found[at].bright == (settings.polarity == "bright")]
     if not (ranked and any(presence > p and qualities.max() > q for p, q in _PRESENT)):
         return
-    best = found[ranked[0]] if prompt.box is not None else closer(prompt, found[ranked[0]])
+    winner, best = (0, found[0]) if prompt.box is not None else _winner(prompt, first, ranked)
     if settings.split:
         yield best, False
-    yield _clump(prompt, [best, *found[ranked[0] :]]), True
+    yield _clump(prompt, [best, *found[winner:]]), True
     if prompt.box is None:
         yield from ((each, False) for each in _enclosing(prompt, best))
-    for at in ranked[1:]:
-        if qualities[at] > _POOR:
+    for at in ranked:
+        if at != winner and qualities[at] > _POOR:
             yield closer(prompt, found[at]), False
 
 
 def _first_looks(prompt: Prompt, settings: ClickSettings) -> Search:
     if prompt.box is None and prompt.start is None:
         first = search(prompt, everywhere=not settings.split)
-        return first if first[1].max() > _LIKELY else _further_in(prompt, first[0]) or first
+        return (
+            first if first.qualities.max() > _LIKELY else _further_in(prompt, first.found) or first
+        )
     only = traced(prompt) if prompt.box is None else look(prompt, window_around(prompt, prompt.box))
     if prompt.start and only.quality < _LIKELY:
         # An outline that shows no object may lie well within one.
         middle = innermost(prompt.start.mask, prompt.sizes) + prompt.start.origin
         return search(replace(prompt, start=None, include=np.vstack([prompt.include, middle])[:1]))
-    return [only], np.ones(1), only.presence
+    return Search([only], np.ones(1), only.presence)
 
 
 def _further_in(prompt: Prompt, ladder: list[Proposal]) -> Search | None:
@@ -109,8 +122,8 @@ def _further_in(prompt: Prompt, ladder: list[Proposal]) -> Search | None:
         return None
     point = np.rint(near.window.to_pixels(innermost(like, (1, 1)))).astype(int)
     deeper = search(replace(prompt, include=point.clip(0, np.subtract(prompt.shape, 1))[None]))
-    best = deeper[0][deeper[1].argmax()]
-    if deeper[1].max() < _GOOD or not (best.odds > 0).any():
+    best = deeper.found[deeper.qualities.argmax()]
+    if deeper.qualities.max() < _GOOD or not (best.odds > 0).any():
         return None
     click = best.window.to_samples(prompt.include[0])
     return deeper if np.abs(nearest(best.odds > 0, click) - click).max() < 1.5 else None
@@ -162,28 +175,53 @@ def search(prompt: Prompt, everywhere: bool = False) -> Search:
         good = qualities.max() > _GOOD and not everywhere
         wanted = min(int(qualities.argmax()) + 3 if good else len(found) + 2, len(windows))
         if wanted <= len(found):
-            return found, qualities, presence
+            return Search(found, qualities, presence)
         found += look_at_each(prompt, windows[len(found) : wanted])
 
 
 def best_at(prompt: Prompt, point: np.ndarray) -> tuple[Proposal, float]:
     """What a first click at a point would mean, and its quality."""
     alone = replace(prompt.bare(), include=point[None])
-    found, qualities, _ = search(alone)
-    return closer(alone, found[qualities.argmax()]), float(qualities.max())
+    first = search(alone)
+    return _winner(alone, first, first.ranked())[1], float(first.qualities.max())
+
+
+def _winner(prompt: Prompt, first: Search, ranked: list[int]) -> tuple[int, Proposal]:
+    """Which of the best windows holds up best on a closer look, and that look."""
+    found, qualities, _ = first
+    rivals = [at for at in ranked[:_RIVALS] if qualities[at] > qualities[ranked[0]] - _NEAR]
+    views = {at: view for at in rivals if (view := _fitted_view(prompt, found[at]))}
+    if not views:
+        return ranked[0], found[ranked[0]]
+    looks = dict(zip(views, propose(list(views.values())), strict=True))
+    winner = max(looks, key=lambda at: qualities[at] + looks[at].quality)
+    return winner, _uncut(prompt, looks[winner])
 
 
 def closer(prompt: Prompt, proposal: Proposal) -> Proposal:
-    """Look again through a window that is fitted to the mask, and again while it outgrows that."""
-    for again in range(_MOST_LOOKS):
-        mask, old = _main_piece(prompt, proposal.odds, proposal.window), proposal.window
-        if not mask.any() or (again and not is_cut(mask)):
+    """Look again through a window that is fitted to the mask."""
+    view = _fitted_view(prompt, proposal)
+    return _uncut(prompt, propose([view])[0]) if view else proposal
+
+
+def _uncut(prompt: Prompt, proposal: Proposal) -> Proposal:
+    """Look again while the mask outgrows its window."""
+    for _ in range(_MORE_LOOKS):
+        cut = is_cut(_main_piece(prompt, proposal.odds, proposal.window))
+        if not (view := cut and _fitted_view(prompt, proposal)):
             break
-        span = old.to_pixels(_edges(Region(mask, np.zeros(2, int)).corners()))
-        window = window_around(prompt, span + np.array([[0.5], [-0.5]]), prompt.include).scaled(1.1)
-        guide = np.fmax(resample_window(mask.astype(np.float32), old, window), 0)
-        proposal = look(prompt, window, guide)
+        proposal = propose([view])[0]
     return proposal
+
+
+def _fitted_view(prompt: Prompt, proposal: Proposal) -> View | None:
+    """A window that suits a proposal's mask, with that mask as the guide."""
+    mask, old = _main_piece(prompt, proposal.odds, proposal.window), proposal.window
+    if not mask.any():
+        return None
+    span = old.to_pixels(_edges(Region(mask, np.zeros(2, int)).corners()))
+    window = window_around(prompt, span + np.array([[0.5], [-0.5]]), prompt.include).scaled(1.1)
+    return _view(prompt, window, np.fmax(resample_window(mask.astype(np.float32), old, window), 0))
 
 
 def _clump(prompt: Prompt, widening: list[Proposal]) -> Proposal:
