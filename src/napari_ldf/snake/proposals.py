@@ -22,8 +22,8 @@ _MORE_LOOKS = 2
 _GOOD, _LIKELY, _FAIR, _POOR = 0.7, 0.55, 0.35, 0.08
 # There is an object if the probability of one, and the quality, pass one of these pairs.
 _PRESENT = (0.94, 0.22), (0.4, 0.45)
-# So many windows get a closer look, if their quality is within this of the best one's.
-_RIVALS, _NEAR = 3, 0.2
+# So many windows get a closer look if none is good.
+_RIVALS = 3
 
 
 class Search(NamedTuple):
@@ -189,7 +189,7 @@ def best_at(prompt: Prompt, point: np.ndarray) -> tuple[Proposal, float]:
 def _winner(prompt: Prompt, first: Search, ranked: list[int]) -> tuple[int, Proposal]:
     """Which of the best windows holds up best on a closer look, and that look."""
     found, qualities, _ = first
-    rivals = [at for at in ranked[:_RIVALS] if qualities[at] > qualities[ranked[0]] - _NEAR]
+    rivals = ranked[: 1 if qualities[ranked[0]] > _GOOD else _RIVALS]
     views = {at: view for at in rivals if (view := _fitted_view(prompt, found[at]))}
     if not views:
         return ranked[0], found[ranked[0]]
