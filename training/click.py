@@ -1,5 +1,7 @@
 """The lessons on which the click network is fitted."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +24,42 @@ from training.scenes.fields import Rng, pick
 
 _BATCH = 32
 _REAL_SHARE = 0.35
-# None stands for a prompt on bare background, which most scenes lack.
-_OPENING_PROMPTS = {prompts.click: 13, prompts.box: 5, prompts.rough: 2.5, None: 3.5}
-_PROMPTS = {prompts.any_click: 12, prompts.flooded: 3, prompts.box: 5, prompts.rough: 2, None: 4.5}
+
+
+@dataclass(frozen=True)
+class Users:
+    """How the simulated users prompt, and what the network is shown of it."""
+
+    first: dict[Any, float]
+    """How often each kind of first prompt comes. None is a `miss`, on bare background."""
+    miss: Callable[..., Example] = prompts.miss
+    plain: bool = False
+    """Leaves out the examples' weights, and the map of what is connected to the click."""
+    wide: bool = False
+    """Also goes on from very poor masks, and corrects them in windows of many sizes."""
+
+
+_OPENING_USERS = Users(
+    {prompts.click: 13, prompts.box: 5, prompts.rough: 2.5, None: 3.5}, plain=True
+)
+_USERS = Users(
+    {prompts.any_click: 12, prompts.flooded: 3, prompts.box: 5, prompts.rough: 2, None: 4.5}
+)
+_LATE_USERS = Users(_USERS.first | {prompts.overruled: 1.3})
+_GROWN_USERS = Users(
+    {
+        prompts.any_click: 9,
+        prompts.careless_click: 3.5,
+        prompts.flooded: 2.5,
+        prompts.box: 6,
+        prompts.rough: 2.5,
+        prompts.overruled: 1,
+        None: 5,
+    },
+    prompts.any_miss,
+)
+_LAST_USERS = replace(_GROWN_USERS, wide=True)
+
 _OPENING_KINDS = {
     specimens.scattered: 6,
     specimens.anatomy: 4,
@@ -43,7 +78,6 @@ _KINDS = _OPENING_KINDS | {
     organs.crypts: 0.9,
     organs.chambers: 0.8,
 }
-_LATE_PROMPTS = _PROMPTS | {prompts.overruled: 1.3}
 _LATE_KINDS = _KINDS | {nuclei.clumps: 2, nuclei.smear: 1.2}
 _FRAMED_KINDS = _LATE_KINDS | {frames.close_up: 5, frames.blank: 2.5, frames.glare: 2}
 _GROWN_KINDS = _FRAMED_KINDS | {
@@ -57,15 +91,6 @@ _GROWN_KINDS = _FRAMED_KINDS | {
     surfaces.sore: 1.8,
     surfaces.projection: 1,
     surfaces.folds: 1.2,
-}
-_GROWN_PROMPTS = {
-    prompts.any_click: 9,
-    prompts.careless_click: 3.5,
-    prompts.flooded: 2.5,
-    prompts.box: 6,
-    prompts.rough: 2.5,
-    prompts.overruled: 1,
-    None: 5,
 }
 # The real sets whose own images the network gets most wrong.
 _HARD_SETS = (
@@ -81,21 +106,18 @@ _HARD_SETS = (
 class Lesson:
     """Batches that mix new prompts with second looks at the masks of the step before."""
 
-    def __init__(self, network: ClickNetwork, pool: Pool, kinds: dict[Any, float]) -> None:
-        self._network, self._pool, self._kinds = network, pool, kinds
-        # The opening lesson has no weights, and no map of what is connected to the click.
-        self._opening = kinds is _OPENING_PROMPTS
-        self._miss = prompts.any_miss if kinds is _GROWN_PROMPTS else prompts.miss
+    def __init__(self, network: ClickNetwork, pool: Pool, users: Users) -> None:
+        self._network, self._pool, self._users = network, pool, users
         self._found: list[tuple[Example, np.ndarray, float]] = []
 
     def __call__(self, rng: Rng, step: int) -> dict[str, Tensor]:
         examples = self._follow_ups(rng) if step % CHECKPOINT_STEPS else []
         while len(examples) < _BATCH:
             examples += self._new(rng, step)
-        batch = Batch(examples, rng, self._opening)
+        batch = Batch(examples, rng, self._users.plain)
         truth, area, seen, within = batch.truth, batch.area, batch.seen, batch.truth.sum((1, 2))
         clump = torch.maximum(truth, torch.tensor(np.stack([each.clump() for each in examples])))
-        rarity = None if self._opening else torch.tensor([each.rarity for each in examples])
+        rarity = None if self._users.plain else torch.tensor([each.rarity for each in examples])
         masks, scores, _ = self._network(batch.windows)
         found, iou = batch.judge(masks)
         self._found = list(zip(examples, found.numpy() > 0, iou.tolist(), strict=True))
@@ -109,24 +131,25 @@ class Lesson:
         }
 
     def _new(self, rng: Rng, step: int) -> list[Example]:
-        kind = pick(rng, self._kinds)
+        kind = pick(rng, self._users.first)
         scene = self._pool.draw(rng, step, rng.random() < _REAL_SHARE)
         if kind is None:
-            return [self._miss(rng, scene)] if len(scene.bare) else []
+            return [self._users.miss(rng, scene)] if len(scene.bare) else []
         target = scene.target(rng)
         return [kind(rng, scene, target)] if target else []
 
     def _follow_ups(self, rng: Rng) -> list[Example]:
         looks, corrections = [], []
+        most, least, likely = (7, 0.002, 0.1) if self._users.wide else (6, 0.05, 0.3)
         for index in rng.permutation(len(self._found)):
             example, found, iou = self._found[index]
             if example.target is None or not found.any():
                 continue
             first = example.box is None and not (example.guide or example.previous)
             points = len(example.include) + len(example.exclude)
-            if len(corrections) < 6 and points < 5 and rng.random() < 1.2 - iou and iou > 0.05:
-                corrections.append(prompts.correction(rng, example, found))
-            elif len(looks) < 4 and first and iou > 0.3:
+            if len(corrections) < most and points < 5 and rng.random() < 1.2 - iou and iou > least:
+                corrections.append(prompts.correction(rng, example, found, self._users.wide))
+            elif len(looks) < 4 and first and iou > likely:
                 looks.append(prompts.closer_look(rng, example, found))
         return looks + [example for example in corrections if example]
 
@@ -145,30 +168,30 @@ def fit(data: Path, folder: Path, seed: int) -> None:
     network = ClickNetwork().to(memory_format=torch.channels_last)
     sets = load_fit_sets(data)
     lessons = [
-        (4500, (5e-3, 4.625e-3), _OPENING_KINDS, _OPENING_PROMPTS),
-        (6000, (4.5e-3, 3e-3), _KINDS, _PROMPTS),
-        (9000, (3e-3, 0.0), _LATE_KINDS, _LATE_PROMPTS),
-        (1750, (7e-4, 0.0), _FRAMED_KINDS, _LATE_PROMPTS),
+        (4500, (5e-3, 4.625e-3), _OPENING_KINDS, _OPENING_USERS),
+        (6000, (4.5e-3, 3e-3), _KINDS, _USERS),
+        (9000, (3e-3, 0.0), _LATE_KINDS, _LATE_USERS),
+        (1750, (7e-4, 0.0), _FRAMED_KINDS, _LATE_USERS),
     ]
     stages = [
-        Stage(steps, rates, Lesson(network, Pool(sets, kinds, seed), marks))
-        for steps, rates, kinds, marks in lessons
+        Stage(steps, rates, Lesson(network, Pool(sets, kinds, seed), users))
+        for steps, rates, kinds, users in lessons
     ]
 
     def save() -> None:
         example = {"windows": torch.zeros(1, CHANNELS, SIZE, SIZE)}
-        export(network, folder / "click.onnx", example, ["masks", "scores", "summary"])
+        export(network, folder / "click.onnx", example, ["masks", "scores", "summary"], ())
 
     train(network, stages, folder / "click.pt", seed, save)
     torch.manual_seed(seed)
     network.grow()
     stages = []
-    for steps, rates, kinds, hard in [
-        (1000, (3e-3, 3e-3), _FRAMED_KINDS, ()),
-        (6000, (3e-3, 2.3e-3), _GROWN_KINDS, _HARD_SETS),
-        (13500, (2.3e-3, 0.0), _GROWN_KINDS, _HARD_SETS),
+    for steps, rates, kinds, users, hard in [
+        (1000, (3e-3, 3e-3), _FRAMED_KINDS, _GROWN_USERS, ()),
+        (6000, (3e-3, 2.3e-3), _GROWN_KINDS, _GROWN_USERS, _HARD_SETS),
+        (13500, (2.3e-3, 0.0), _GROWN_KINDS, _LAST_USERS, _HARD_SETS),
     ]:
         pool = Pool(sets, kinds, seed + 1, (1, 2), hard)
-        stages.append(Stage(steps, rates, Lesson(network, pool, _GROWN_PROMPTS)))
+        stages.append(Stage(steps, rates, Lesson(network, pool, users)))
     train(network, stages, folder / "click-grown.pt", seed + 1, save)
     # fit_choice(network, pool, folder, seed)

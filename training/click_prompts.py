@@ -315,8 +315,11 @@ def overruled(rng: Rng, scene: Prepared, target: Target) -> Example:
     return corrected or any_click(rng, scene, target)
 
 
-def correction(rng: Rng, example: Example, found: np.ndarray) -> Example | None:
-    """A further click on what is wrong with the mask that was found."""
+def correction(rng: Rng, example: Example, found: np.ndarray, wide: bool = False) -> Example | None:
+    """A further click on what is wrong with the mask that was found.
+
+    If it adds, `wide` shows it in any of the windows that are tried in use.
+    """
     previous = Drawn(found.astype(np.float32), example.window)
     span = np.vstack([previous.span(), example.span()])
     both = Window.around(span.min(0), span.max(0)).scaled(0.75)
@@ -338,8 +341,15 @@ def correction(rng: Rng, example: Example, found: np.ndarray) -> Example | None:
     exclude = exclude if adds else np.vstack([exclude, point])
     span = np.vstack([previous.span(), include, point])
     window = Window.around(span.min(0), span.max(0))
-    zoom = pick(rng, {1: 6, 2: 2.5, 0.5: 1} if adds else {1: 9, 0.5: 1}) * rng.uniform(0.95, 1.2)
+    zooms, rarity = {1: 6, 2: 2.5, 0.5: 1} if adds else {1: 9, 0.5: 1}, 1.0
+    if wide and adds:
+        needed = (2 * np.abs(example.span() - window.centre) / window.sides).max()
+        zooms = {0.5: 0.7, 1: 2, 2: 1.5, 4: 1, 8: 0.6}
+        zooms[next((zoom for zoom in (1, 2, 4) if zoom > 0.95 * needed), 8)] += 4.2
+    zoom = pick(rng, zooms)
+    if wide and adds:
+        rarity = min(2.2 / zooms[zoom], 2.5)
+    zoom *= rng.uniform(0.95, 1.2)
     window = Window(point if zoom < 0.7 else window.centre, window.sides * zoom)
-    return Example(
-        example.scene, example.target, example.view, window, include, exclude, previous=previous
-    )
+    marks = {"include": include, "exclude": exclude, "previous": previous, "rarity": rarity}
+    return Example(example.scene, example.target, example.view, window, **marks)

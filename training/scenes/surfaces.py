@@ -58,7 +58,7 @@ def collage(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
 
 
 def sore(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
-    """A mottled wound, mole or swelling on a curved, wet surface, often within a zone of its own."""
+    """A mottled wound, mole or swelling on a curved, wet surface, often within a halo."""
     radius, centre = size * log_uniform(rng, 0.04, 0.3), size * rng.uniform(0.35, 0.65, 2)
     limb, labels = np.zeros((2, size, size), np.int32)
     points = shapes.outline(rng, radius, log_uniform(rng, 0.04, 0.2), log_uniform(rng, 1, 2.2))
@@ -112,7 +112,7 @@ def projection(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
 
 
 def folds(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
-    """A middle grey nucleus among bright matter, dark clefts and folds of its own grey, coarsely."""
+    """A middle grey nucleus among bright matter, dark clefts and folds of its own grey."""
     size //= 3
     radius, labels = size * rng.uniform(0.07, 0.2), np.zeros((size, size), np.int32)
     points = shapes.outline(rng, radius, log_uniform(rng, 0.05, 0.2), log_uniform(rng, 1.2, 5))

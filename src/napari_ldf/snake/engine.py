@@ -48,7 +48,7 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
             break
     if not objects:
         # A further point may still be on an object.
-        rest = replace(prompt, include=prompt.include[1:], box=None, start=None)
+        rest = replace(prompt, include=prompt.include[1:], box=None, start=None, insists=True)
         yield from (
             run(rest, settings) if len(rest.include) else [last_frame(prompt, settings, None)]
         )

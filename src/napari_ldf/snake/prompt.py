@@ -109,6 +109,8 @@ class Prompt:
     """The object as it is, to be corrected at the points."""
     taken: Array | None = None
     """Nonzero on kept objects."""
+    insists: bool = False
+    """The user has seen "nothing here" and says that there is an object."""
 
     def bare(self) -> "Prompt":
         """The same image without any mark."""

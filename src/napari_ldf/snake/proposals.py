@@ -24,6 +24,8 @@ _GOOD, _LIKELY, _FAIR, _POOR = 0.7, 0.55, 0.35, 0.08
 _PRESENT = (0.94, 0.22), (0.4, 0.45)
 # So many windows get a closer look if none is good.
 _RIVALS = 3
+# An object that lacks a part is shown in windows this many times as wide as what is known of it.
+_ZOOMS = 1, 2, 4, 8
 
 
 class Search(NamedTuple):
@@ -82,7 +84,8 @@ def meanings(prompt: Prompt, settings: ClickSettings) -> Iterator[tuple[Proposal
     (found, qualities, presence), ranked = first, first.ranked()
     if settings.polarity != "auto":
         ranked = [at for at in ranked if found[at].bright == (settings.polarity == "bright")]
-    if not (ranked and any(presence > p and qualities.max() > q for p, q in _PRESENT)):
+    present = prompt.insists or any(presence > p and qualities.max() > q for p, q in _PRESENT)
+    if not (ranked and present):
         return
     winner, best = (0, found[0]) if prompt.box is not None else _winner(prompt, first, ranked)
     if settings.split:
@@ -153,9 +156,16 @@ def amended(prompt: Prompt, point: np.ndarray, adds: bool) -> Proposal:
         # The point is too near the outline for a window of the whole object to show why.
         sides = np.clip(SIZE * gap / 3, SIZE, window.sides.max() / 2) / np.array(prompt.sizes)
         return look(prompt, Window(point.astype(float), sides))
-    found = look_at_each(prompt, [window, window.scaled(2)] if adds else [window])
-    cut = is_cut(piece_at(found[0].odds > 0, window.to_samples(point)))
-    return found[-1] if cut else max(found, key=lambda each: each.quality)
+    if not adds:
+        return look(prompt, window)
+    found = look_at_each(prompt, [window.scaled(zoom) for zoom in _ZOOMS])
+    pieces = [piece_at(each.odds > 0, each.window.to_samples(point)) for each in found]
+    whole = [at for at, piece in enumerate(pieces) if not is_cut(piece)] or [len(found) - 1]
+    best = max(whole, key=lambda at: found[at].quality)
+    if best == 0 or not pieces[best].any():
+        return found[0]
+    span = _span(pieces[best], found[best].window)
+    return look(prompt, window_around(prompt, span, prompt.previous.corners(), prompt.include))
 
 
 def traced(prompt: Prompt) -> Proposal:
@@ -219,9 +229,14 @@ def _fitted_view(prompt: Prompt, proposal: Proposal) -> View | None:
     mask, old = _main_piece(prompt, proposal.odds, proposal.window), proposal.window
     if not mask.any():
         return None
-    span = old.to_pixels(_edges(Region(mask, np.zeros(2, int)).corners()))
-    window = window_around(prompt, span + np.array([[0.5], [-0.5]]), prompt.include).scaled(1.1)
+    window = window_around(prompt, _span(mask, old), prompt.include).scaled(1.1)
     return _view(prompt, window, np.fmax(resample_window(mask.astype(np.float32), old, window), 0))
+
+
+def _span(mask: np.ndarray, window: Window) -> np.ndarray:
+    """The first and last pixel of a window's mask."""
+    edges = window.to_pixels(_edges(Region(mask, np.zeros(2, int)).corners()))
+    return edges + np.array([[0.5], [-0.5]])
 
 
 def _clump(prompt: Prompt, widening: list[Proposal]) -> Proposal:
