@@ -103,6 +103,12 @@ def test_corrections_in_a_volume():
     assert iou(segment_at(image, (20, 30, 25), previous=pair, exclude=[(20, 30, 45)]), left) > 0.9
 
 
+def test_a_second_point_turns_a_speck_into_the_body_that_it_lies_in():
+    body, speck = disc((64, 64), 45), disc((64, 60), 3)
+    result = segment_at(picture(body), None, previous=speck, include=[(64, 60), (64, 67)])
+    assert iou(result, body) > 0.97
+
+
 def test_an_included_point_on_another_object_takes_none_of_it():
     taken = disc((30, 62), 6)
     image = picture(LEFT | RIGHT | taken)

@@ -159,13 +159,10 @@ def amended(prompt: Prompt, point: np.ndarray, adds: bool) -> Proposal:
     if not adds:
         return look(prompt, window)
     found = look_at_each(prompt, [window.scaled(zoom) for zoom in _ZOOMS])
-    pieces = [piece_at(each.odds > 0, each.window.to_samples(point)) for each in found]
-    whole = [at for at, piece in enumerate(pieces) if not is_cut(piece)] or [len(found) - 1]
-    best = max(whole, key=lambda at: found[at].quality)
-    if best == 0 or not pieces[best].any():
-        return found[0]
-    span = _span(pieces[best], found[best].window)
-    return look(prompt, window_around(prompt, span, prompt.previous.corners(), prompt.include))
+    whole = [
+        each for each in found if not is_cut(piece_at(each.odds > 0, each.window.to_samples(point)))
+    ]
+    return max(whole or found[-1:], key=lambda each: each.quality)
 
 
 def traced(prompt: Prompt) -> Proposal:
@@ -229,14 +226,9 @@ def _fitted_view(prompt: Prompt, proposal: Proposal) -> View | None:
     mask, old = _main_piece(prompt, proposal.odds, proposal.window), proposal.window
     if not mask.any():
         return None
-    window = window_around(prompt, _span(mask, old), prompt.include).scaled(1.1)
+    span = old.to_pixels(_edges(Region(mask, np.zeros(2, int)).corners()))
+    window = window_around(prompt, span + np.array([[0.5], [-0.5]]), prompt.include).scaled(1.1)
     return _view(prompt, window, np.fmax(resample_window(mask.astype(np.float32), old, window), 0))
-
-
-def _span(mask: np.ndarray, window: Window) -> np.ndarray:
-    """The first and last pixel of a window's mask."""
-    edges = window.to_pixels(_edges(Region(mask, np.zeros(2, int)).corners()))
-    return edges + np.array([[0.5], [-0.5]])
 
 
 def _clump(prompt: Prompt, widening: list[Proposal]) -> Proposal:
