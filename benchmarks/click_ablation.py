@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import clicks
 from benchmarks.datasets import Case, DataSet
 from benchmarks.measures import iou
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import samples, segment_at
 
 
@@ -62,9 +62,9 @@ def main() -> None:
         + [wrong_share(step, noise) for noise in (20, 35)]
         for step in STEPS
     ]
-    print(
-        markdown(["", *(f"IoU, {name}" for name in groups), "Shapes, noise 20", "Noise 35"], rows)
-    )
+    header = ["One click", *(f"IoU, {name}" for name in groups)]
+    wrong = [f"Wrong pixels of the shapes, noise {noise}" for noise in (20, 35)]
+    publish("click-ablation", markdown(header + wrong, rows))
 
 
 if __name__ == "__main__":

@@ -15,14 +15,16 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.click_peers import COLUMNS, PEERS
 from benchmarks.datasets import Case, DataSet, load_sets
 from benchmarks.measures import iou
-from benchmarks.tables import markdown
+from benchmarks.tables import cells, markdown, publish
 from napari_ldf import samples, segment_at
 
 Scorer = Callable[[Case, DataSet], Iterator[tuple[str, float]]]
 Scores = dict[str, dict[str, list[float]]]
 
+PROMPTS = {"click": "One click", "clicks": "Three clicks", "box": "Tight box"}
 WORSE = "Further clicks that cost over 0.05"
 
 
@@ -111,12 +113,26 @@ def mean(by_set: dict[str, list[float]], sets: list[DataSet]) -> float | None:
     return float(np.mean(means)) if means else None
 
 
-def real_images(sets: list[DataSet], images: int) -> str:
-    scores = gather(sets, score_prompts, images)
-    sets = sorted(sets, key=lambda data: (data.spacing is not None, not data.fit, data.name))
-    parts = {data.name + " (fit)" * data.fit: [data] for data in sets} | groups(sets)
-    rows = [[name, *(mean(each, part) for each in scores.values())] for name, part in parts.items()]
-    return markdown(["Mean IoU, or share", *scores], rows)
+def real_images(sets: list[DataSet], images: int) -> None:
+    scores, parts = gather(sets, score_prompts, images), groups(sets)
+    for name in PEERS.keys() & {data.name for data in sets}:
+        for column, figure in zip(COLUMNS, PEERS[name], strict=True):
+            if figure is not None:
+                scores[column][name].append(figure)
+    order = {name: at for at, name in enumerate(PROMPTS.values())}
+    measures = sorted(scores, key=lambda name: order.get(name.split(",")[0], len(order)))
+    rows = [[name, *(mean(scores[name], part) for part in parts.values())] for name in measures]
+    publish("click-means", markdown(["Mean IoU, or share", *parts], rows))
+    columns = [*PROMPTS.values(), *COLUMNS[:2]]
+    rows = [
+        [data.name + " (fit)" * data.fit, *(mean(scores[name], [data]) for name in columns)]
+        for data in sorted(sets, key=lambda data: (bool(data.spacing), not data.fit, data.name))
+    ]
+    publish("click-sets", markdown(["Set", *columns], rows))
+    halves = [parts.get(name, []) for name in ("2D, not fitted on", "2D, fitted on")]
+    for key, name in PROMPTS.items():
+        pair = scores[name], scores[f"{name}, Segment Anything"]
+        publish(f"headline-{key}", cells(mean(each, part) for part in halves for each in pair))
 
 
 def shapes() -> dict[str, np.ndarray]:
@@ -162,8 +178,8 @@ def options_of(description: str) -> tuple[list[DataSet], int]:
 def main() -> None:
     sets, images = options_of(__doc__)
     if sets:
-        print(real_images(sets, images), end="\n\n")
-    print(phantoms())
+        real_images(sets, images)
+    publish("click-shapes", phantoms())
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from napari_ldf.result import Frame
 from napari_ldf.snake.polygon import LONGEST_SIDE, area, untangle
 from napari_ldf.snake.regions import strides_of
 
-Run = Generator[Frame, None, tuple[np.ndarray, bool]]
+Motion = Generator[Frame, None, tuple[np.ndarray, bool]]
 STAGE = "Running the snake"
 
 # Pixels that a point moves in one step under full force: less than one, so it skips no gap.
@@ -50,7 +50,7 @@ def run_front(
     seed: np.ndarray,
     sizes: tuple[float, ...],
     settings: ClickSettings,
-) -> Run:
+) -> Motion:
     """Grow a surface from the voxel `seed` through a region, by one voxel's width a step.
 
     Returns the voxels that it came to hold, and whether it settled.

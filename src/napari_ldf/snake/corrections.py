@@ -10,7 +10,7 @@ from napari_ldf.ndimage.gaussian import gaussian
 from napari_ldf.result import Frame
 from napari_ldf.snake import meaning
 from napari_ldf.snake.belief import SURE, Belief, check_size
-from napari_ldf.snake.ending import Outline
+from napari_ldf.snake.ending import Placement
 from napari_ldf.snake.likelihood import gather
 from napari_ldf.snake.outline import place
 from napari_ldf.snake.pixels import is_taken
@@ -22,8 +22,8 @@ _MARGIN = 0.3
 
 
 def correct(
-    prompt: Prompt, outline: Outline, settings: ClickSettings
-) -> Generator[Frame, None, Outline]:
+    prompt: Prompt, outline: Placement, settings: ClickSettings
+) -> Generator[Frame, None, Placement]:
     """Deal with each point that the outline gets wrong, the worst first."""
     points = np.vstack([prompt.include, prompt.exclude])
     adds = np.arange(len(points)) < len(prompt.include)
@@ -45,10 +45,10 @@ def correct(
 
 
 def _correct_at(
-    prompt: Prompt, old: Outline, point: np.ndarray, adds: bool, settings: ClickSettings
-) -> Generator[Frame, None, Outline]:
+    prompt: Prompt, old: Placement, point: np.ndarray, adds: bool, settings: ClickSettings
+) -> Generator[Frame, None, Placement]:
     if not old.region.mask.any():
-        old = Outline.of(Region.filling(point, point))
+        old = Placement.of(Region.filling(point, point))
         prompt = replace(prompt, previous=old.region)
     span = np.vstack([old.region.corners(), point])
     check_size(span.min(axis=0), span.max(axis=0))
@@ -71,14 +71,14 @@ def _correct_at(
     odds = np.where(zone, belief.odds, kept)
     evidence = gather(prompt, replace(belief, odds=odds))
     new = evidence and (yield from place(prompt, evidence, Region(zone, low), settings))
-    new = (new or Outline.of(Region.empty(len(low)))).within(low, high)
+    new = (new or Placement.of(Region.empty(len(low)))).within(low, high)
     mask = np.where(zone, new.region.mask, before)
     for points, value in (prompt.include, True), (prompt.exclude, False):
         mask[*(points[Region.filling(low, high - 1).holds(points)] - low).T] = value
     if not adds and len(prompt.include):
         mask &= ~_cut_off(Region(mask, low), before, prompt.include)
     level = np.where(zone, new.level, old.level)
-    return Outline(Region(mask, low), level, old.converged and new.converged, new.contour)
+    return Placement(Region(mask, low), level, old.converged and new.converged, new.contour)
 
 
 def _cut_off(now: Region, before: np.ndarray, include: np.ndarray) -> np.ndarray:

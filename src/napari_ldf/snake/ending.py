@@ -10,7 +10,7 @@ from napari_ldf.snake.prompt import Prompt, Region, recut
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class Placement:
     """An object's pixels. `level`, over the same box, places its outline between them."""
 
     region: Region
@@ -19,15 +19,15 @@ class Outline:
     contour: np.ndarray | None = None
 
     @classmethod
-    def of(cls, region: Region) -> "Outline":
+    def of(cls, region: Region) -> "Placement":
         return cls(region, region.mask - np.float32(0.5))
 
-    def within(self, low: np.ndarray, high: np.ndarray) -> "Outline":
+    def within(self, low: np.ndarray, high: np.ndarray) -> "Placement":
         level = recut(self.level, self.region.origin, low, high, -0.5)
-        return Outline(self.region.within(low, high), level, self.converged, self.contour)
+        return Placement(self.region.within(low, high), level, self.converged, self.contour)
 
 
-def last_frame(prompt: Prompt, settings: ClickSettings, outline: Outline | None) -> Frame:
+def last_frame(prompt: Prompt, settings: ClickSettings, outline: Placement | None) -> Frame:
     """The result, cut down to the object's box."""
     ndim = len(prompt.shape)
     if outline is None or not outline.region.mask.any():

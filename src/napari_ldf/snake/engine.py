@@ -10,7 +10,7 @@ from napari_ldf.result import Frame, Result, finish
 from napari_ldf.snake import meaning, paper
 from napari_ldf.snake.buffer import Buffer
 from napari_ldf.snake.corrections import correct
-from napari_ldf.snake.ending import Outline, last_frame
+from napari_ldf.snake.ending import Placement, last_frame
 from napari_ldf.snake.likelihood import Evidence
 from napari_ldf.snake.outline import place
 from napari_ldf.snake.pixels import is_taken
@@ -28,7 +28,7 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
     if is_lazy(prompt.image):
         prompt = replace(prompt, image=Buffer(prompt.image, prompt.shape))
     if prompt.previous is not None and (prompt.previous.mask.any() or not len(prompt.include)):
-        outline = yield from correct(prompt, Outline.of(prompt.previous), settings)
+        outline = yield from correct(prompt, Placement.of(prompt.previous), settings)
         yield last_frame(prompt, settings, outline)
         return
     prompt = replace(prompt, previous=None)

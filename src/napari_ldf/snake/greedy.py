@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
 from napari_ldf.result import Frame
-from napari_ldf.snake.contour import STAGE, Run
+from napari_ldf.snake.contour import STAGE, Motion
 from napari_ldf.snake.polygon import LONGEST_SIDE, area, cover, untangle
 from napari_ldf.snake.regions import neighbours
 
@@ -13,7 +13,7 @@ from napari_ldf.snake.regions import neighbours
 _PATIENCE = 10
 
 
-def run_greedy(energy: np.ndarray, start: np.ndarray, settings: ClickSettings) -> Run:
+def run_greedy(energy: np.ndarray, start: np.ndarray, settings: ClickSettings) -> Motion:
     """Move the polygon `start` over the external energy, negative on the object's class."""
     energy = np.pad(energy, 3, constant_values=1)
     visited, goal = np.zeros(energy.shape, bool), np.count_nonzero(energy < 0)

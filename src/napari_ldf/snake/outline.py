@@ -11,7 +11,7 @@ from napari_ldf.result import Frame
 from napari_ldf.snake import gibbs
 from napari_ldf.snake.belief import SURE
 from napari_ldf.snake.contour import run_front, run_snake
-from napari_ldf.snake.ending import Outline
+from napari_ldf.snake.ending import Placement
 from napari_ldf.snake.likelihood import Evidence
 from napari_ldf.snake.pixels import read_blocked
 from napari_ldf.snake.polygon import circle, cover, outline_of
@@ -57,7 +57,7 @@ def _agrees(prompt: Prompt, like: Region) -> bool:
 
 def place(
     prompt: Prompt, evidence: Evidence, anchor: Region, settings: ClickSettings
-) -> Generator[Frame, None, Outline | None]:
+) -> Generator[Frame, None, Placement | None]:
     """Outline the pieces of a believed object that `anchor` touches, or else the nearest."""
     field = weigh(prompt, evidence)
     region, origin = field.force > 0, field.origin
@@ -74,7 +74,7 @@ def place(
     if not settings.fill_holes:
         held &= region | ~solid
     held &= ~read_blocked(prompt, origin, end)
-    return Outline(Region(held, origin), field.force / 2, converged, contours[0])
+    return Placement(Region(held, origin), field.force / 2, converged, contours[0])
 
 
 def _pieces(solid: np.ndarray, anchor: np.ndarray, aim: np.ndarray) -> Iterator[np.ndarray]:

@@ -13,7 +13,7 @@ from napari_ldf.ndimage.run_lengths import fill_holes
 from napari_ldf.result import Frame
 from napari_ldf.snake import lcg
 from napari_ldf.snake.contour import run_front
-from napari_ldf.snake.ending import Outline, last_frame
+from napari_ldf.snake.ending import Placement, last_frame
 from napari_ldf.snake.gibbs import potential, relax
 from napari_ldf.snake.greedy import run_greedy
 from napari_ldf.snake.pixels import read_taken
@@ -88,7 +88,7 @@ def run(prompt: Prompt, settings: ClickSettings) -> Iterator[Frame]:
         converged &= settled
     held &= ~blocked
     held[*prompt.exclude.T] = False
-    frame = last_frame(prompt, settings, Outline(Region(held, origin), force / 2, converged))
+    frame = last_frame(prompt, settings, Placement(Region(held, origin), force / 2, converged))
     assert frame.result is not None
     yield replace(frame, result=replace(frame.result, fields=lambda: fields))
 

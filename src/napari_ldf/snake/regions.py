@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from napari_ldf.geometry import pixel_of
 from napari_ldf.ndimage.run_lengths import connect, paint
 
 
@@ -32,7 +33,7 @@ def is_cut(region: np.ndarray) -> bool:
 
 def nearest(region: np.ndarray, point: np.ndarray) -> np.ndarray:
     """The pixel of a region, which is not empty, that is nearest to a point."""
-    pixel = np.clip(np.floor(point + 0.5), 0, np.subtract(region.shape, 1)).astype(int)
+    pixel = pixel_of(point).clip(0, np.subtract(region.shape, 1))
     if region[*pixel]:
         return pixel
     pixels = np.argwhere(region)
