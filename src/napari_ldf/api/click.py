@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
+from napari_ldf.geometry import pixel_of
 from napari_ldf.image import Array, check_image, relative_spacing
 from napari_ldf.result import Frame, Result, finish
 from napari_ldf.snake import engine
@@ -158,7 +159,7 @@ def _check_points(points: Iterable[Point], shape: tuple[int, ...]) -> np.ndarray
         numbers = _numbers(point, "a point")
         if numbers.shape != (len(shape),):
             raise ValueError(f"a point needs {len(shape)} coordinates, but got {point!r}")
-        pixel = np.floor(numbers + 0.5)
+        pixel = pixel_of(numbers)
         if (pixel < 0).any() or (pixel >= shape).any():
             raise ValueError(
                 f"the point {tuple(numbers.tolist())} is outside the image, whose shape is {shape}"
@@ -174,7 +175,7 @@ def _check_box(box: Any, shape: tuple[int, ...]) -> np.ndarray | None:
     corners = _numbers(box, "the box")
     if corners.shape != (2, len(shape)):
         raise ValueError(f"a box needs two corners of {len(shape)} coordinates, but got {box!r}")
-    first, last = np.sort(np.floor(corners + 0.5), axis=0)
+    first, last = np.sort(pixel_of(corners), axis=0)
     if (last < 0).any() or (first >= shape).any():
         raise ValueError(f"the box {box!r} lies outside the image, whose shape is {shape}")
     return np.clip([first, last], 0, np.subtract(shape, 1)).astype(np.int64)
