@@ -189,9 +189,10 @@ def fit(data: Path, folder: Path, seed: int) -> None:
     for steps, rates, kinds, users, hard in [
         (1000, (3e-3, 3e-3), _FRAMED_KINDS, _GROWN_USERS, ()),
         (6000, (3e-3, 2.3e-3), _GROWN_KINDS, _GROWN_USERS, _HARD_SETS),
-        (13500, (2.3e-3, 0.0), _GROWN_KINDS, _LAST_USERS, _HARD_SETS),
+        (6500, (2.3e-3, 2.3e-3 * 14 / 27), _GROWN_KINDS, _LAST_USERS, _HARD_SETS),
+        (5000, (2.3e-3 * 14 / 27, 0.0), _GROWN_KINDS, _LAST_USERS, _HARD_SETS),
     ]:
         pool = Pool(sets, kinds, seed + 1, (1, 2), hard)
         stages.append(Stage(steps, rates, Lesson(network, pool, users)))
     train(network, stages, folder / "click-grown.pt", seed + 1, save)
-    # fit_choice(network, pool, folder, seed)
+    fit_choice(network, Pool(sets, _GROWN_KINDS, seed + 1, (2, 2)), folder, seed)

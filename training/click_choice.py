@@ -14,8 +14,8 @@ from training.layers import export
 from training.loop import Stage, train
 from training.scenes.fields import Rng
 
-_CLICKS = 10_000
-_FACTS, _WIDTH = 8, 32
+_CLICKS = 12_000
+_FACTS, _WIDTH = 10, 32
 # The fact that compares a window with the next larger one.
 _OUTWARD = 3
 # Far past the steps of the click network's fit, so that it has seen none of these scenes.

@@ -106,7 +106,17 @@ def describe(
     cut = (areas - masks[:, 1:-1, 1:-1].sum(axis=(1, 2))) / np.sqrt(areas + 1)
     order = np.arange(len(masks))
     facts = [np.log(areas + 1) / 2 - 3, 2 * outward, 2 * inward, cut, order / 2 - 1, unseen]
+    facts += _centrality(masks, areas)
     return np.column_stack([scores.clip(-6, 6) / 2, *facts, summaries]).astype(np.float32)
+
+
+def _centrality(masks: np.ndarray, areas: np.ndarray) -> list[np.ndarray]:
+    """The click's depth in each mask, and its distance from the centroid: people click middles."""
+    offsets = _STEPS - _MIDDLE
+    depths = np.where(masks > 0, _MIDDLE, np.hypot(offsets, offsets[:, None])).min(axis=(1, 2))
+    rims = sum(np.abs(np.diff(masks, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
+    shifts = np.hypot(masks.sum(axis=1) @ offsets, masks.sum(axis=2) @ offsets)
+    return [np.minimum(depths * rims / (areas + 1), 3) - 1.5, 4 * shifts / (areas + 1) ** 1.5]
 
 
 def _bump(point: np.ndarray, sigma: float) -> np.ndarray:

@@ -36,5 +36,7 @@ def _session(network: str, process: int) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # Planning the memory anew for each shape of tile costs more than it saves.
+    options.enable_mem_pattern = False
     model = (WEIGHTS / f"{network}.onnx").read_bytes()
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
