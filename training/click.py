@@ -92,6 +92,7 @@ _GROWN_KINDS = _FRAMED_KINDS | {
     surfaces.projection: 1,
     surfaces.folds: 1.2,
 }
+_LAST_KINDS = _GROWN_KINDS | {frames.hoops: 2.5, frames.grain: 3}
 # The real sets whose own images the network gets most wrong.
 _HARD_SETS = (
     "brain-tumour-t1",
@@ -191,8 +192,9 @@ def fit(data: Path, folder: Path, seed: int) -> None:
         (6000, (3e-3, 2.3e-3), _GROWN_KINDS, _GROWN_USERS, _HARD_SETS),
         (6500, (2.3e-3, 2.3e-3 * 14 / 27), _GROWN_KINDS, _LAST_USERS, _HARD_SETS),
         (5000, (2.3e-3 * 14 / 27, 0.0), _GROWN_KINDS, _LAST_USERS, _HARD_SETS),
+        (1250, (3e-4, 0.0), _LAST_KINDS, _LAST_USERS, ()),
     ]:
         pool = Pool(sets, kinds, seed + 1, (1, 2), hard)
         stages.append(Stage(steps, rates, Lesson(network, pool, users)))
     train(network, stages, folder / "click-grown.pt", seed + 1, save)
-    fit_choice(network, Pool(sets, _GROWN_KINDS, seed + 1, (2, 2)), folder, seed)
+    fit_choice(network, Pool(sets, _LAST_KINDS, seed + 1, (2, 2)), folder, seed)

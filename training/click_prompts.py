@@ -194,7 +194,7 @@ def ladder(rng: Rng, scene: Prepared, target: Target | None) -> list[Example]:
     example = _start(rng, scene, target)
     pixel = _inner_point(rng, target.depth) + target.origin if target else rng.choice(scene.bare)
     point, zoom = np.linalg.solve(example.view, pixel), log_uniform(rng, 0.6, 1.4)
-    reach = 6 * np.maximum(pixel, scene.inside.shape - pixel).max()
+    reach = max(6 * np.maximum(pixel, scene.inside.shape - pixel).max(), 50)
     windows = [Window(point, np.full(2, side * zoom)) for side in SIDES if side * zoom < reach]
     return [replace(example, window=window, include=point[None]) for window in windows]
 

@@ -68,3 +68,23 @@ def blank(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
     if rng.random() < 0.3:
         image = np.floor(image * log_uniform(rng, 15, 200))
     return Scene(image, [], np.ones((size, size), bool))
+
+
+def hoops(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
+    """A thin loop or coil in one even grey. What it encloses is as empty as what lies around it."""
+    labels, radius = np.zeros((size, size), np.int32), size * log_uniform(rng, 0.12, 0.45)
+    path = shapes.outline(rng, radius, log_uniform(rng, 0.003, 0.15), log_uniform(rng, 1, 1.5))
+    turns = pick(rng, {1: 2, 2: 0.5, 3: 0.5})
+    path = np.vstack([*[path] * turns, path[:1]])
+    if turns > 1:
+        path *= np.linspace(0.1, 1, len(path))[:, None]
+    shapes.stroke(labels, size / 2 + path, max(radius * log_uniform(rng, 0.02, 0.35 / turns), 1), 1)
+    image = labels.astype(np.float32) * sign(rng) + ramp(rng, size) * (rng.random() < 0.4)
+    image = np.repeat(image[..., None], channels, 2)
+    return Scene(image + _noise(rng, image.shape), [labels])
+
+
+def grain(rng: Rng, size: int, channels: int, photos: Photos) -> Scene:
+    """Nothing but noise, whose blur makes bumps that are no objects."""
+    noise = rng.standard_normal((size // 2, size // 2, channels), np.float32)
+    return Scene(blur(noise, log_uniform(rng, 0.4, 1.8)), [], np.ones(noise.shape[:2], bool))
