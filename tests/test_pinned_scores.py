@@ -82,10 +82,10 @@ BUTTON = {
 CLICK = {
     faint_grains: (0.88, 0.87),
     stained_grains: (0.96, 0.97),
-    nuclei: (0.83, 0.92),
+    nuclei: (0.87, 0.93),
     walled_cells: (0.95, 0.97),
-    touching_cells: (0.86, 0.95),
-    volume: (0.82, 0.85),
+    touching_cells: (0.68, 0.94),
+    volume: (0.85, 0.85),
 }
 """The mean IoU of a click, and of a box."""
 

@@ -104,9 +104,15 @@ def test_corrections_in_a_volume():
 
 
 def test_a_second_point_turns_a_speck_into_the_body_that_it_lies_in():
-    body, speck = disc((64, 64), 45), disc((64, 60), 3)
-    result = segment_at(picture(body), None, previous=speck, include=[(64, 60), (64, 67)])
-    assert iou(result, body) > 0.97
+    body, speck = disc((64, 64), 45), disc((64, 50), 4)
+    image = picture(body) + 0.4 * speck
+    assert iou(segment_at(image, (64, 50)), speck) > 0.9
+    for column in 64, 72, 90:
+        assert iou(segment_at(image, (64, 50), include=[(64, column)]), body) > 0.97
+
+
+def test_a_box_on_bare_background_finds_nothing():
+    assert segment_at(picture(LEFT), None, box=((90, 85), (115, 120))).count == 0
 
 
 def test_an_included_point_on_another_object_takes_none_of_it():

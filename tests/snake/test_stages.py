@@ -78,7 +78,12 @@ def test_snake_decides_the_doubtful_pixels():
     for frame in slack, taut:
         enclosed = polygon.cover(frame.contour, truth.shape, 0.0)
         assert (enclosed != frame.result.labels).sum() < 10
-    assert (taut.result.labels != truth).sum() < (slack.result.labels != truth).sum()
+
+    def wrong(**stiffness):
+        images = (picture(truth, 0.25, seed) for seed in range(5))
+        return sum((segment_at(i, (64, 64), **stiffness).labels != truth).sum() for i in images)
+
+    assert wrong(tension=0.2, rigidity=0.04) < wrong(tension=0.0, rigidity=0.0)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -20,7 +20,7 @@ from napari_ldf.snake.regions import depth_in, is_cut, pieces_of
 # How many spreads apart the two classes must be to begin a flood, and to go on with it.
 _CLEAR, _STILL_CLEAR = 4.5, 2.0
 # With samples this wide, or classes this far apart, even a flood that adds nothing is taken.
-_COARSE, _FLAWLESS = 3, 20
+_COARSE, _FLAWLESS = 2.5, 20
 # With this quality the prior may cut a flood anywhere, and not only at a neck.
 _CERTAIN = 0.88
 # Each box reaches this share of the object's size further, until it holds this many pixels.
@@ -53,8 +53,7 @@ def follow_limbs(prompt: Prompt, first: Evidence, whole: bool) -> Generator[Fram
                 return gather(prompt, Belief.of(refusal, prompt.shape).at(prompt.include)) or first
             if refusal:
                 break
-        # The prior keeps its say on what the flood encloses, such as a nucleolus.
-        odds = np.where(fill_holes(flood) & believed, np.maximum(belief.odds, 1), 2 * flood - 1)
+        odds = np.where(_kept(flood, believed), np.maximum(belief.odds, 1), 2 * flood - 1)
         yield Frame("Following the object's limbs", 0.0)
         goes_on = grows and is_cut(flood) and flood.size < _MOST_PIXELS
         flooded = Belief(odds.astype(np.float32), origin, np.ones(2))
@@ -63,6 +62,15 @@ def follow_limbs(prompt: Prompt, first: Evidence, whole: bool) -> Generator[Fram
         if not goes_on:
             break
     return evidence
+
+
+def _kept(flood: np.ndarray, believed: np.ndarray) -> np.ndarray:
+    """Where the prior keeps its say: in the flood, and in holes that it fills, as a nucleolus."""
+    holes = pieces_of(fill_holes(flood) & ~flood)
+    filled = 2 * np.bincount(holes[believed], minlength=holes.max() + 1) > np.bincount(
+        holes.ravel()
+    )
+    return believed & np.where(holes > 0, filled[holes], flood)
 
 
 def _flood(prompt: Prompt, evidence: Evidence, own: np.ndarray) -> np.ndarray | None:

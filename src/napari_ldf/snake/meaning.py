@@ -87,8 +87,9 @@ def _neighbour(prompt: Prompt, point: np.ndarray, adds: bool) -> Belief | None:
     region = other.region
     shared = np.count_nonzero(region.mask & previous.within(region.origin, region.end).mask)
     share = shared / max(int(np.count_nonzero(region.mask)), 1)
-    part = share > 0.8 and shared < 0.75 * np.count_nonzero(previous.mask)
-    if quality < 0.5 or not (share == 0 if adds else part):
+    most = shared >= 0.75 * np.count_nonzero(previous.mask)
+    # What is added lies apart from the object or holds it; what is removed is a part of it.
+    if quality < 0.5 or not ((share == 0 or most) if adds else (share > 0.8 and not most)):
         return None
     low, high = np.minimum(first, region.origin), np.maximum(last + 1, region.end)
     before, odds = previous.within(low, high).mask, other.within(low, high).odds

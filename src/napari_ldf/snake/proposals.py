@@ -20,8 +20,8 @@ _MORE_LOOKS = 2
 # Qualities: one that ends a search, one that bears out a rough outline, and the least of an
 # enclosing object and of any other runner-up.
 _GOOD, _LIKELY, _FAIR, _POOR = 0.7, 0.55, 0.35, 0.08
-# There is an object if the probability of one, and the quality, pass one of these pairs.
-_PRESENT = (0.94, 0.22), (0.4, 0.45)
+# How probable an object must be at all, and if its outline is good or the user drew one.
+_PRESENT, _PRESENT_IF_GOOD = 0.88, 0.4
 # So many windows get a closer look if none is good.
 _RIVALS = 3
 # An object that lacks a part is shown in windows this many times as wide as what is known of it.
@@ -84,8 +84,8 @@ def meanings(prompt: Prompt, settings: ClickSettings) -> Iterator[tuple[Proposal
     (found, qualities, presence), ranked = first, first.ranked()
     if settings.polarity != "auto":
         ranked = [at for at in ranked if found[at].bright == (settings.polarity == "bright")]
-    present = prompt.insists or any(presence > p and qualities.max() > q for p, q in _PRESENT)
-    if not (ranked and present):
+    least = _PRESENT_IF_GOOD if qualities.max() > _GOOD else _PRESENT
+    if not ranked or (presence <= least and not prompt.insists):
         return
     winner, best = (0, found[0]) if prompt.box is not None else _winner(prompt, first, ranked)
     if settings.split:
