@@ -30,7 +30,7 @@ def click_cases():
     """Each case's title, image, and one point for each object."""
     spiral = np.pad(samples.silhouette("spiral", 280), 10)
     walled = culture((200, 200), membranes=True, cover=1, seed=3).channels["membrane"]
-    stones = [(103, 97), (44, 119), (67, 20), (128, 152), (36, 34), (145, 78)]
+    stones = [(104, 96), (46, 114), (40, 72), (113, 147), (40, 32), (105, 27)]
     return [
         ("A cell with a dark halo", data.cell()[250:510, 290:550], [(125, 138)]),
         ("Stones among stones", data.gravel()[:170, :170], stones),
