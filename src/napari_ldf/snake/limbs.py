@@ -20,7 +20,7 @@ from napari_ldf.snake.regions import depth_in, is_cut, pieces_of
 # How many spreads apart the two classes must be to begin a flood, and to go on with it.
 _CLEAR, _STILL_CLEAR = 4.5, 2.0
 # With samples this wide, or classes this far apart, even a flood that adds nothing is taken.
-_COARSE, _FLAWLESS = 2.5, 20
+_COARSE, _FLAWLESS = 3, 20
 # With this quality the prior may cut a flood anywhere, and not only at a neck.
 _CERTAIN = 0.88
 # Each box reaches this share of the object's size further, until it holds this many pixels.
@@ -41,7 +41,7 @@ def follow_limbs(prompt: Prompt, first: Evidence, whole: bool) -> Generator[Fram
         believed, origin = belief.odds > 0, belief.origin
         beyond = flood & (gaussian(believed, np.maximum(belief.grain, 1).tolist()) < 0.05)
         grows = np.count_nonzero(beyond) > 3
-        finer = belief.grain.max() >= _COARSE and flood[believed].mean() > 0.65
+        finer = _too_coarse(belief.grain, flood) and flood[believed].mean() > 0.65
         if not (grows or finer or clarity > _FLAWLESS):
             break
         if grows and not whole:
@@ -62,6 +62,12 @@ def follow_limbs(prompt: Prompt, first: Evidence, whole: bool) -> Generator[Fram
         if not goes_on:
             break
     return evidence
+
+
+def _too_coarse(grain: np.ndarray, flood: np.ndarray) -> bool:
+    """Whether the prior's samples are wide, or nearly so where the object is only two across."""
+    thin = grain.max() >= _COARSE - 1 and gaussian(flood, grain.tolist())[flood].mean() < 0.6
+    return bool(thin or grain.max() >= _COARSE)
 
 
 def _kept(flood: np.ndarray, believed: np.ndarray) -> np.ndarray:
