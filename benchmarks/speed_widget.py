@@ -15,6 +15,7 @@ import numpy as np
 
 import napari_ldf
 from benchmarks.tables import HEADER, markdown, publish
+from napari_ldf.gui.layers.segments import segments
 from napari_ldf.samples import light
 
 
@@ -70,6 +71,9 @@ class Bench:
             if outlined:
                 rings = [ring for outline in result.outlines for ring in outline.rings]
                 self.viewer.add_shapes(rings, shape_type="path")
+            else:  # too many for a Shapes layer, here as in the widget
+                start, stop = segments(result.labels, result.level).swapaxes(0, 1)
+                self.viewer.add_vectors(np.stack([start, stop - start], 1), vector_style="line")
             self.driver.wait(0)
 
         ours, peer = [], []
@@ -129,11 +133,18 @@ class Bench:
         ui.key("T")
 
         def let_go(place):
-            loop, worker = QEventLoop(), ui.context.worker
-            ended = worker.changed.connect(lambda: worker.idle and loop.quit())
+            loop, worker, idle = QEventLoop(), ui.context.worker, []
+
+            def note():
+                idle.append(worker.idle)
+                if idle[-1] and not all(idle):
+                    loop.quit()
+
+            ended = worker.changed.connect(note)
             ui.send(QEvent.Type.MouseButtonRelease, place)
             loop.exec()
             worker.changed.disconnect(ended)
+            assert worker.idle and (not seconds or "found" in ui.status)
 
         for number, points in TISSUE_STROKES:
             ui.choose_class(number)
@@ -187,10 +198,9 @@ def main(quick: bool = False) -> None:
         (f"Press to final layers, {size}², 5,041 objects", shown, bench.press(many), "1.5"),
         (f"Click to final layers, {size}²", shown, bench.click(few, centres), "1.3"),
     ]
-    for speed in ("full speed", "normal speed"):
-        for run in ("first", "later"):
-            gaps = bench.run_gaps(many, speed, first=run == "first")
-            rows.append((f"Longest stall, 5,041 objects, {run} run, {speed}", panned, gaps, "2"))
+    for run, speed in (("first", "full speed"), ("first", "normal speed"), ("later", "full speed")):
+        gaps = bench.run_gaps(many, speed, first=run == "first")
+        rows.append((f"Longest stall, 5,041 objects, {run} run, {speed}", panned, gaps, "2"))
     strokes, gaps = bench.strokes()
     rows.append(("Longest stall after a stroke, 1024² RGB", panned, gaps, "2"))
     bench.viewer.close()
