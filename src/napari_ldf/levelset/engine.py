@@ -31,7 +31,7 @@ Solving = Generator[Frame, None, tuple[np.ndarray, bool]]
 
 # Makes a force in log-odds about as strong, for the flow, as the paper's at a clear edge.
 _FLOW_GAIN = 50.0
-_SOLVE_STARTS, _SOLVE_ENDS = 0.5, 0.95
+SOLVE_STARTS, SOLVE_ENDS = 0.5, 0.95
 
 _AFTER_SOLVING = {"split", "min_size", "fill_holes", "drop_border"}
 _AFTER_MEASURING = {"sensitivity", "smoothness", "max_steps", "solver", "mu", "epsilon", "start"}
@@ -91,12 +91,12 @@ def run(
         measuring = energy.measure(pixels, normalised.chroma, scale, chosen)
         terms = yield from stages.run("terms", key(_AFTER_SOLVING, _AFTER_MEASURING), measuring)
     if chosen.preset == "paper":
-        yield Frame("Measuring the edges", _SOLVE_STARTS)
+        yield Frame("Measuring the edges", SOLVE_STARTS)
         problem = _published(from_planes(pixels, axis), chosen, stages)
     else:
         problem = _default(pixels, terms, scale, axis, chosen, live)
     level, converged = yield from stages.run("solution", key(_AFTER_SOLVING), _solving(problem))
-    yield Frame("Numbering the objects", _SOLVE_ENDS)
+    yield Frame("Numbering the objects", SOLVE_ENDS)
 
     def seams() -> np.ndarray:
         return from_planes(upsample(terms.seams, scale.block, pixels.shape), axis)
@@ -171,8 +171,6 @@ def _solving(problem: _Problem) -> Solving:
     """The solver's frames, with its progress as a share of the whole run's."""
 
     def overall(frame: Frame) -> Frame:
-        return replace(
-            frame, progress=_SOLVE_STARTS + (_SOLVE_ENDS - _SOLVE_STARTS) * frame.progress
-        )
+        return replace(frame, progress=SOLVE_STARTS + (SOLVE_ENDS - SOLVE_STARTS) * frame.progress)
 
     return (yield from relay(problem.solve(), overall))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.prior.features import soft_log
 
 SIZE = 64
 """Samples along each side of a window."""
@@ -146,7 +147,7 @@ def _draw(marks: Marks, points: np.ndarray, rough: np.ndarray, previous: np.ndar
 
 
 def _compressed(values: np.ndarray) -> np.ndarray:
-    return np.copysign(np.log(1 + 1.5 * np.abs(values)), values)
+    return soft_log(1.5 * values)
 
 
 def _contrasts(

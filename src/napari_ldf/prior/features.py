@@ -48,18 +48,18 @@ def features(
     grey = block_mean(quarter, (1, 2, 2))
     context = np.zeros((len(planes), 8, *grey.shape[1:]), np.float32)
     context[:, 0] = 2 * np.clip(grey, -1, 2) - 1
-    context[:, 1] = _soft_log(30 * grey) / 2
-    context[:, 2] = _soft_log((grey - smooth(grey, 4.0)) / contrast)
+    context[:, 1] = soft_log(30 * grey) / 2
+    context[:, 2] = soft_log((grey - smooth(grey, 4.0)) / contrast)
     context[:, 3] = np.log(contrast / _FAINTEST) / 3 + 0.2
     if chroma is not None:
-        context[:, 4:6] = _soft_log(8 * chroma)
+        context[:, 4:6] = soft_log(8 * chroma)
     hint = np.log2(np.clip(width, 2, 256) / 16).reshape(-1, 1, 1) / 2
     context[:, 6], context[:, 7] = ~np.isnan(hint), hint
     np.copyto(context, 0, where=np.isnan(grey)[:, None] | np.isnan(context))
     return detail[:, None], context
 
 
-def _soft_log(values: np.ndarray) -> np.ndarray:
+def soft_log(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.log(1 + np.abs(values)), values)
 
 

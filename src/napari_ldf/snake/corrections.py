@@ -28,7 +28,8 @@ def correct(
     points = np.vstack([prompt.include, prompt.exclude])
     adds = np.arange(len(points)) < len(prompt.include)
     free = np.array([not is_taken(prompt, at) for at in points], bool)
-    points, adds, waiting = points[free], adds[free], free[free]
+    points, adds = points[free], adds[free]
+    waiting = np.ones(len(points), bool)
     while (wrong := waiting & (outline.region.holds(points) != adds)).any():
         # Each list is in the order of its clicks, so only the first of each can be next.
         heads = [np.flatnonzero(wrong & (adds == side))[:1] for side in (True, False)]

@@ -66,8 +66,9 @@ def follow_limbs(prompt: Prompt, first: Evidence, whole: bool) -> Generator[Fram
 
 def _too_coarse(grain: np.ndarray, flood: np.ndarray) -> bool:
     """Whether the prior's samples are wide, or nearly so where the object is only two across."""
-    thin = grain.max() >= _COARSE - 1 and gaussian(flood, grain.tolist())[flood].mean() < 0.6
-    return bool(thin or grain.max() >= _COARSE)
+    if grain.max() >= _COARSE:
+        return True
+    return bool(grain.max() >= _COARSE - 1 and gaussian(flood, grain.tolist())[flood].mean() < 0.6)
 
 
 def _kept(flood: np.ndarray, believed: np.ndarray) -> np.ndarray:

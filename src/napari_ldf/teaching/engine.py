@@ -13,6 +13,7 @@ import numpy as np
 
 from napari_ldf.image import Array
 from napari_ldf.levelset import energy, engine
+from napari_ldf.levelset.engine import SOLVE_ENDS, SOLVE_STARTS
 from napari_ldf.levelset.planes import from_planes, stack_spacing
 from napari_ldf.model import BACKGROUND, Model
 from napari_ldf.ndimage.resampling import upsample
@@ -22,7 +23,6 @@ from napari_ldf.teaching import exposure, forces, objects
 from napari_ldf.teaching.perceptrons import log_odds
 from napari_ldf.teaching.views import Stack, remembered
 
-_SOLVE_STARTS, _SOLVE_ENDS = 0.5, 0.95
 # The length weight against the thinnest class's width. A larger one only slows the solver.
 _LENGTH_SHARE, _MOST_LENGTH = 0.3, 6.0
 # The length term's reach across the planes of a volume.
@@ -116,7 +116,7 @@ def run(
     assert level is not None
     if model.classes[0] != BACKGROUND:
         level = np.where(known, abs(level), level)
-    yield Frame("Numbering the objects", _SOLVE_ENDS)
+    yield Frame("Numbering the objects", SOLVE_ENDS)
 
     def seams(number: int) -> np.ndarray:
         likelihood = forces.probabilities(odds)[model.classes.index(number)]
@@ -167,4 +167,4 @@ def _seams(likelihood: np.ndarray, stack: Stack, settings: Settings) -> np.ndarr
 
 def _overall(cut: int, cuts: int, frame: Frame) -> Frame:
     share = (cut + frame.progress) / cuts
-    return replace(frame, progress=_SOLVE_STARTS + (_SOLVE_ENDS - _SOLVE_STARTS) * share)
+    return replace(frame, progress=SOLVE_STARTS + (SOLVE_ENDS - SOLVE_STARTS) * share)
