@@ -60,11 +60,12 @@ def test_quick_lcg_fits_a_skewed_class():
     assert np.abs(fitted - truth).sum() < 0.8 * np.abs(plain - truth).sum()
 
 
-def test_gibbs_field_keeps_noise_out_of_a_large_shape():
-    """Without it, one pixel in twenty of this shape is a hole."""
+@pytest.mark.parametrize("noise", [25, 35])
+def test_gibbs_field_keeps_noise_out_of_a_large_shape(noise):
+    """With no potential, the stronger noise leaves about a hundred pixels as holes."""
     truth = np.pad(samples.silhouette("spiral"), 20)
     point = np.unravel_index(ndimage.distance_transform_edt(truth).argmax(), truth.shape)
-    found = segment_at(samples.light(truth, 70, 0, 25), point).labels > 0
+    found = segment_at(samples.light(truth, 70, 0, noise), point).labels > 0
     assert (ndimage.binary_erosion(truth, iterations=2) & ~found).sum() < 20
 
 
