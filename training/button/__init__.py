@@ -1,4 +1,4 @@
-"""Fitting the button's networks. See docs/model-card-button.md."""
+"""Fitting the button's networks. See docs/model-card.md."""
 
 from functools import partial
 from pathlib import Path
