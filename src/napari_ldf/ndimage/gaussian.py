@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import in_bands, kernel, subroutine
-from napari_ldf.ndimage.simd import FLOATS, load, store
+from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.simd import FLOATS, load, repeat, store
 
 _TRUNCATE = 3.0
 
@@ -33,30 +33,31 @@ def _half_kernel(sigma: float) -> np.ndarray:
     return (weights / (2 * weights.sum())).astype(np.float32)
 
 
+@lru_cache(maxsize=256)
+def _mirrored(size: int, margin: int) -> np.ndarray:
+    """The index that each place reads, from `margin` before an axis to `margin` after it."""
+    return np.pad(np.arange(size), margin, "symmetric")
+
+
 def _blur_planes(planes: np.ndarray, down: float, across: float) -> np.ndarray:
     count, rows, columns = planes.shape
     weights = _half_kernel(down), _half_kernel(across)
-    blurred = np.empty(planes.shape, np.float32)
     if columns < FLOATS:
-        # Rows are read in whole vectors.
+        # Rows are read and written in whole vectors.
         planes = np.pad(planes, ((0, 0), (0, 0), (0, FLOATS - columns)))
-    planes = planes.view()
-    planes.flags.writeable = False  # one compiled signature, whatever the caller's array
+    flat = planes.ravel()
+    flat.flags.writeable = False  # one compiled signature, whatever the caller's array
+    blurred = np.empty(planes.shape, np.float32)
+    pitch, margin = planes.shape[2], weights[1].size - 1
+    above = _mirrored(rows, weights[0].size - 1) * pitch
+    beside = _mirrored(columns, margin) + margin
 
     def band(start: int, stop: int) -> None:
-        line = np.zeros(columns + 2 * (weights[1].size + FLOATS), np.float32)
-        sources = np.empty((weights[0].size, 2), np.intp)
-        _blur_rows(planes, blurred, *weights, line, sources, start, stop)
+        line = np.zeros(pitch + 2 * margin, np.float32)
+        _blur_rows(flat, blurred.ravel(), *weights, above, beside, line, rows, pitch, start, stop)
 
     in_bands(band, count * rows, planes.size)
-    return blurred
-
-
-@subroutine
-def _mirrored(index: int, size: int) -> int:
-    while index < 0 or index >= size:
-        index = -1 - index if index < 0 else 2 * size - 1 - index
-    return index
+    return np.ascontiguousarray(blurred[..., :columns])
 
 
 @kernel
@@ -65,37 +66,31 @@ def _blur_rows(
     blurred: np.ndarray,
     down: np.ndarray,
     across: np.ndarray,
+    above: np.ndarray,
+    beside: np.ndarray,
     line: np.ndarray,
-    sources: np.ndarray,
+    rows: int,
+    pitch: int,
     start: int,
     stop: int,
 ) -> None:
-    _, rows, columns = blurred.shape
-    pitch = planes.shape[2]
-    margin = across.size - 1
+    margin, last = across.size - 1, pitch - FLOATS
     for row in range(start, stop):
         y = row % rows
-        for tap in range(down.size):
-            sources[tap, 0] = (row - y + _mirrored(y - tap, rows)) * pitch
-            sources[tap, 1] = (row - y + _mirrored(y + tap, rows)) * pitch
-        for column in range(0, columns, FLOATS):
-            x = min(column, pitch - FLOATS)  # the last vector overlaps the one before
-            value = load(planes, row * pitch + x) * (down[0] + down[0])
-            for tap in range(1, down.size):
-                pair = load(planes, sources[tap, 0] + x) + load(planes, sources[tap, 1] + x)
-                value += pair * down[tap]
+        plane, middle = (row - y) * pitch, y + down.size - 1
+        for column in range(0, pitch, FLOATS):
+            x = min(column, last)  # the last vector overlaps the one before
+            value = repeat(np.float32(0))
+            for tap in range(down.size):
+                one, two = above[np.uint64(middle - tap)], above[np.uint64(middle + tap)]
+                value += (load(planes, plane + x + one) + load(planes, plane + x + two)) * down[tap]
             store(line, margin + x, value)
         for x in range(margin):
-            line[margin - 1 - x] = line[margin + _mirrored(-1 - x, columns)]
-            line[margin + columns + x] = line[margin + _mirrored(columns + x, columns)]
-        for column in range(0, columns, FLOATS):
-            x = min(column, pitch - FLOATS)
-            value = load(line, margin + x) * (across[0] + across[0])
-            for tap in range(1, across.size):
+            end = beside.size - 1 - x
+            line[x], line[end] = line[beside[x]], line[beside[end]]
+        for column in range(0, pitch, FLOATS):
+            x = min(column, last)
+            value = repeat(np.float32(0))
+            for tap in range(across.size):
                 value += (load(line, margin + x - tap) + load(line, margin + x + tap)) * across[tap]
-            if columns >= FLOATS:
-                store(blurred, row * columns + x, value)
-            else:
-                store(line, 0, value)
-                for x in range(columns):
-                    blurred[row // rows, y, x] = line[x]
+            store(blurred, row * pitch + x, value)

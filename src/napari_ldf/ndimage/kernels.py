@@ -1,10 +1,10 @@
 """How kernels are compiled, and the one thread pool that runs them."""
 
 import os
-import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,6 @@ R = TypeVar("R")
 
 # Leaves out "nnan" and "ninf": NaN marks the pixels to ignore.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
-_THREAD = "napari-ldf-kernel"
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 
@@ -61,16 +60,43 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool without its threads.
-    return ThreadPoolExecutor(threads, thread_name_prefix=_THREAD)
+    return ThreadPoolExecutor(threads, thread_name_prefix="napari-ldf-kernel")
 
 
 def parallel_map(task: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Run `task` on every item, on all cores. Within a task, it runs on that task's core."""
-    items = list(items)
-    threads = thread_count()
-    if threads == 1 or len(items) < 2 or threading.current_thread().name.startswith(_THREAD):
-        return [task(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(task, items))
+    """Run `task` on every item, on all cores. A task may call this in its turn.
+
+    The caller works too, and waits only for threads that have begun: waking one can take longer
+    than a short task.
+    """
+    results: list[Any] = list(items)
+
+    def run(index: int) -> None:
+        results[index] = task(results[index])
+
+    waiting = deque[Callable[[], None]](partial(run, index) for index in range(len(results)))
+    others = thread_count() - 1
+    wanted = range(min(others, len(results) - 1))
+    helpers = [_pool(others, os.getpid()).submit(_work_off, waiting) for _ in wanted]
+    try:
+        _work_off(waiting)
+    finally:
+        for helper in [each for each in helpers if not each.cancel()]:
+            helper.result()
+    return results
+
+
+def _work_off(waiting: deque[Callable[[], None]]) -> None:
+    while True:
+        try:
+            job = waiting.popleft()
+        except IndexError:
+            return
+        try:
+            job()
+        except BaseException:
+            waiting.clear()
+            raise
 
 
 def in_bands(task: Callable[[int, int], R], count: int, pixels: int) -> list[R]:

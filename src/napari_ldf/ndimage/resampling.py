@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from napari_ldf.ndimage.gaussian import gaussian
-from napari_ldf.ndimage.kernels import in_bands, kernel, subroutine
+from napari_ldf.ndimage.kernels import in_bands, kernel
 
 
 def as_volume(array: np.ndarray) -> np.ndarray:
@@ -43,11 +44,11 @@ def upsample(blocks: np.ndarray, factors: Sequence[int], shape: tuple[int, ...])
     array = np.empty(shape, np.float32)
     source, target = as_volume(np.ascontiguousarray(blocks, np.float32)), as_volume(array)
     dz, dy, dx = (1, *factors)[-3:]
+    planes, rows = map(_places, target.shape, (dz, dy), source.shape)
 
     def band(start: int, stop: int) -> None:
         line = np.empty(source.shape[2] + 2, np.float32)
-        wide = np.empty(line.size * dx, np.float32)
-        _upsample_rows(source, target, dz, dy, dx, line, wide, start, stop)
+        _upsample_rows(source, target, planes, rows, dx, line, start, stop)
 
     in_bands(band, math.prod(shape[:-1]), array.size)
     return array
@@ -72,84 +73,73 @@ def _mean_rows(
     stop: int,
 ) -> None:
     depth, height, width = source.shape
+    _, rows, columns = target.shape
+    zero = np.float32(0)
     for row in range(start, stop):
-        cz, cy = divmod(row, target.shape[1])
-        for x in range(sums.size):
-            sums[x] = counts[x] = 0
+        cz, cy = divmod(row, rows)
+        for x in range(width):
+            sums[x] = counts[x] = zero
         for z in range(cz * dz, min(depth, (cz + 1) * dz)):
             for y in range(cy * dy, min(height, (cy + 1) * dy)):
                 line = source[z, y]
                 for x in range(width):
-                    known = line[x] == line[x]
-                    sums[x] += line[x] if known else np.float32(0)
-                    counts[x] += np.float32(known)
+                    value = line[x]
+                    sums[x] += value if value == value else zero
+                    counts[x] += np.float32(value == value)
         out = target[cz, cy]
-        _add_up(sums, dx, out)
-        _add_up(counts, dx, sums)
-        for x in range(out.size):
-            out[x] /= sums[x]
+        if dx == 1:  # a constant stride vectorises
+            for x in range(columns):
+                out[x] = sums[x] / counts[x]
+        elif dx == 2:
+            for x in range(columns):
+                out[x] = (sums[2 * x] + sums[2 * x + 1]) / (counts[2 * x] + counts[2 * x + 1])
+        else:
+            for x in range(columns):
+                total = count = zero
+                for at in range(np.uint64(x * dx), np.uint64(x * dx + dx)):
+                    total += sums[at]
+                    count += counts[at]
+                out[x] = total / count
 
 
-@subroutine
-def _add_up(line: np.ndarray, size: int, sums: np.ndarray) -> None:
-    """Sum a line in groups of `size`."""
-    groups = line.size // size
-    if size == 1:  # a constant stride vectorises
-        for x in range(groups):
-            sums[x] = line[x]
-    elif size == 2:
-        for x in range(groups):
-            sums[x] = line[2 * x] + line[2 * x + 1]
-    else:
-        for x in range(groups):
-            total = np.float32(0)
-            for at in range(np.uint64(x * size), np.uint64((x + 1) * size)):
-                total += line[at]
-            sums[x] = total
-
-
-@subroutine
-def _between(pixel: int, factor: int, blocks: int) -> tuple[int, int, np.float32]:
-    """The two blocks whose centres flank a pixel, and the second one's share."""
-    place = (pixel + 0.5) / factor - 0.5
-    first = max(0, min(int(place), blocks - 2))
-    share = min(max(place - first, 0.0), 1.0)
-    return first, min(first + 1, blocks - 1), np.float32(share)
+@lru_cache(maxsize=256)
+def _places(pixels: int, factor: int, blocks: int) -> np.ndarray:
+    """Where each pixel's centre lies, in blocks from the first block's centre."""
+    return ((np.arange(pixels) + 0.5) / factor - 0.5).clip(0, blocks - 1)
 
 
 @kernel
 def _upsample_rows(
     source: np.ndarray,
     target: np.ndarray,
-    dz: int,
-    dy: int,
+    planes: np.ndarray,
+    rows: np.ndarray,
     dx: int,
     line: np.ndarray,
-    wide: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    depth, height, width = source.shape
-    inner, after = line[1:], line[2:]
+    width, columns, quarter = source.shape[2], target.shape[2], np.float32(0.25)
     for row in range(start, stop):
-        z, y = divmod(row, target.shape[1])
-        z0, z1, deep = _between(z, dz, depth)
-        y0, y1, down = _between(y, dy, height)
+        z, y = divmod(row, rows.size)
+        z0, y0 = np.intp(planes[z]), np.intp(rows[y])
+        deep, down = np.float32(planes[z] - z0), np.float32(rows[y] - y0)
+        z1, y1 = z0 + (deep > 0), y0 + (down > 0)
         a, b, c, d = source[z0, y0], source[z0, y1], source[z1, y0], source[z1, y1]
         for x in range(width):
             near, far = a[x] + down * (b[x] - a[x]), c[x] + down * (d[x] - c[x])
-            inner[x] = near + deep * (far - near)
+            line[x + 1] = near + deep * (far - near)
         line[0], line[width + 1] = line[1], line[width]
+        out, done = target[z, y], 0
         if dx == 2:  # a constant stride vectorises
-            for x in range(width):
-                wide[2 * x] = inner[x] + np.float32(0.25) * (line[x] - inner[x])
-                wide[2 * x + 1] = inner[x] + np.float32(0.25) * (after[x] - inner[x])
-        else:
-            for phase in range(dx):
-                share = np.float32((phase + 0.5) / dx - 0.5)
-                other = line if share < 0 else after
-                for x in range(width):
-                    wide[np.uint64(x * dx + phase)] = inner[x] + abs(share) * (other[x] - inner[x])
-        out = target[z, y]
-        for x in range(out.size):
-            out[x] = wide[x]
+            done = columns >> 1
+            for x in range(done):
+                here = line[x + 1]
+                out[2 * x] = here + quarter * (line[x] - here)
+                out[2 * x + 1] = here + quarter * (line[x + 2] - here)
+        for phase in range(dx):
+            share = np.float32((phase + 0.5) / dx - 0.5)
+            side = 2 * (share > 0)
+            for x in range(done, (columns - phase + dx - 1) // dx):
+                here, other = line[np.uint64(x + 1)], line[np.uint64(x + side)]
+                out[np.uint64(x * dx + phase)] = here + abs(share) * (other - here)
