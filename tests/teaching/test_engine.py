@@ -117,7 +117,8 @@ def test_the_perceptrons_match_plain_numpy():
     rows = np.concatenate([levels[0], doubled(maps, shapes[0])]).reshape(12, -1).T
     each = [np.maximum(rows @ p[:12] + p[12], 0) @ p[13:16].T + p[16, :3] for p in perceptrons]
     expected = np.mean(each, axis=0)
-    assert pytest.approx(expected, abs=1e-3) == log_odds(levels, perceptrons).reshape(3, -1).T
+    error = log_odds(levels, perceptrons).reshape(3, -1).T - expected
+    assert np.ptp(error, axis=1).max() < 1e-3  # All classes may share a term.
     assert np.array_equal(likeliest(rows, perceptrons), expected.argmax(axis=1))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from napari_ldf.levelset.ldf import force_line, plane_levels
-from napari_ldf.levelset.pixels import normalise
+from napari_ldf.ndimage.normalising import normalise
 from napari_ldf.ndimage.resampling import block_mean, reduced_shape
 from napari_ldf.prior.classifier import OCTAVES, WINDOW
 from napari_ldf.prior.features import CONTEXT_BLOCK, features

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_ldf.levelset.pixels import grey_range
+from napari_ldf.ndimage.normalising import grey_range
 from napari_ldf.ndimage.resampling import block_mean
 from napari_ldf.prior.classifier import WINDOW, centred
 from napari_ldf.prior.features import CONTEXT_BLOCK

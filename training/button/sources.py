@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import cv2
 import numpy as np
 
-from napari_ldf.levelset.pixels import grey_range
+from napari_ldf.ndimage.normalising import grey_range
 from napari_ldf.prior.colour import colour_differences, colour_weights
 from training.real import load_fit_sets
 from training.scenes.fields import pick

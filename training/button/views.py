@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_ldf.levelset.pixels import grey_range
+from napari_ldf.ndimage.normalising import grey_range
 from training.button.draws import white
 from training.scenes.fields import blur, log_uniform, rotation, smooth_field
 

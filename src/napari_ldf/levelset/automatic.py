@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ldf.image import Array, to_grey
-from napari_ldf.levelset.pixels import grey_range, normalise, unpadded
 from napari_ldf.levelset.stages import Stages
+from napari_ldf.ndimage.normalising import grey_range, normalise, unpadded
 from napari_ldf.ndimage.resampling import block_mean
 from napari_ldf.prior.classifier import classify
 from napari_ldf.prior.colour import colour_differences, colour_weights

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_ldf.levelset.ldf import force_line, plane_levels
-from napari_ldf.levelset.pixels import mend
 from napari_ldf.ndimage.kernels import elementwise, kernel
+from napari_ldf.ndimage.normalising import mend
 from napari_ldf.ndimage.resampling import block_factors, block_mean, reduced_shape, upsample
 from napari_ldf.prior.whole import predict
 from napari_ldf.result import Frame
@@ -122,7 +122,10 @@ def _in_planes(
     # Where lambda1 (I - h1)^2 = lambda2 (I - h2)^2, as a share of the step.
     share = 1 / (1 + math.sqrt(settings.lambda1 / settings.lambda2))
     offset, slope = force_line(h1, h2, settings.sigma / 2, share)
-    elementwise(_add_prior, offset, slope, odds, trust)
+    trust = np.abs(trust, out=trust)
+    slope *= trust
+    offset *= trust
+    offset += odds
     seams += np.float32(_SEAM_BIAS)
     return Terms(offset, slope, seams, odds, h1, h2)
 
@@ -169,13 +172,6 @@ def _slabs(shape: Sequence[int]) -> list[slice]:
 
 def _progress(share: float) -> Frame:
     return Frame("Recognising the objects", 0.1 + 0.4 * share)
-
-
-@kernel
-def _add_prior(offset: np.ndarray, slope: np.ndarray, odds: np.ndarray, trust: np.ndarray) -> None:
-    for at in range(offset.size):
-        offset[at] = odds[at] + abs(trust[at]) * offset[at]
-        slope[at] *= abs(trust[at])
 
 
 @kernel

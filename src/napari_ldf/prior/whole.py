@@ -32,15 +32,22 @@ class Prior(NamedTuple):
 
 
 def predict(
-    planes: np.ndarray, chroma: np.ndarray | None, width: float = math.nan, network: str = "button"
+    planes: np.ndarray,
+    chroma: np.ndarray | None,
+    width: float = math.nan,
+    network: str = "button",
+    alone: bool = True,
 ) -> Prior:
-    """The prior of each plane. The arguments are those of `features`."""
+    """The prior of each plane. The first three arguments are those of `features`.
+
+    `alone` says that the other cores have nothing else to do meanwhile.
+    """
     detail, context = features(planes, chroma, width)
     count, rows, columns = planes.shape
     maps = np.empty((3, count, -(-rows // 2), -(-columns // 2)), np.float32)
     batch = max(1, _BATCH_PIXELS // (max(rows, GRID) * max(columns, GRID)))
     # One plane is halved, so that two cores share it. The cuts never depend on the machine.
-    strips = max(-(-rows // _TILE[0]), 1 + (count == 1 and rows >= 4 * REACH))
+    strips = max(-(-rows // _TILE[0]), 1 + (alone and count == 1 and rows >= 4 * REACH))
     jobs = product(
         (slice(first, first + batch) for first in range(0, count, batch)),
         _spans(rows, strips),

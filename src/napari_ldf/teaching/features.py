@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_ldf.levelset.pixels import mend
 from napari_ldf.ndimage.gaussian import gaussian
 from napari_ldf.ndimage.kernels import parallel_map
+from napari_ldf.ndimage.normalising import mend
 from napari_ldf.ndimage.resampling import block_mean, reduced_shape, upsample
 from napari_ldf.prior import whole
 from napari_ldf.teaching.channels import grey_of
@@ -168,7 +168,7 @@ def _pooled(kind: str, sizes: np.ndarray, block: int, count: int) -> list[Map]:
 
 def _objectness(grey: np.ndarray, block: int) -> list[Map]:
     """What a frozen copy of the button's network says of bright objects, and of their seams."""
-    odds, _, seams = whole.predict(grey, None, network="teach")
+    odds, _, seams = whole.predict(grey, None, network="teach", alone=False)
     return [("object", 2 * block, _soft_root(each, 2)) for each in (odds, seams)]
 
 

@@ -67,14 +67,15 @@ def log_odds(levels: list[np.ndarray], perceptrons: np.ndarray) -> np.ndarray:
     count = perceptrons.shape[1] - ends[-1] - 2
     odds = np.zeros((count, *levels[0].shape[1:]), np.float32)
     odds += perceptrons[:, -1, :count].mean(axis=0).reshape(-1, 1, 1, 1)
-    sums = [_sums(*level.shape[1:]) for level in levels[1:]]
+    sums = [np.empty((*level.shape[1:], HIDDEN), np.float32) for level in levels[1:]]
     for own in perceptrons:
         coarse = np.tile(own[ends[-1]], (odds.shape[1], 1, 1, 1))
-        heads = own[ends[-1] + 1 : -1] / np.float32(len(perceptrons))
+        # Only differences between classes count, so the first one's sum is left out.
+        heads = (own[ends[-1] + 2 : -1] - own[ends[-1] + 1]) / np.float32(len(perceptrons))
         for n in reversed(range(len(levels))):
             level, weights = levels[n], own[ends[n] : ends[n + 1]]
             fine = sums[n - 1] if n else coarse[:0]
-            _run_level(level, weights, coarse, fine, heads, odds)
+            _run_level(level, weights, coarse, fine, heads, odds[1:])
             coarse = fine
     return odds
 
@@ -83,8 +84,9 @@ def _run_level(
     level: np.ndarray, weights: np.ndarray, coarse: np.ndarray, *out: np.ndarray
 ) -> None:
     def band(start: int, stop: int) -> None:
-        line = _sums(level.shape[3])
-        _layer(level.ravel(), level.shape[2], weights, coarse, *out, line, start, stop)
+        # Whole planes apart, the features of a pixel would compete for one set of the cache.
+        inputs = np.empty(len(level) * (level.shape[3] + FLOATS + 1), np.float32)
+        _layer(level, weights, coarse, *out, inputs, _sums(level.shape[3]), start, stop)
 
     in_bands(band, level[0, ..., 0].size, 8 * level[0].size)
 
@@ -129,21 +131,22 @@ def _respond(hidden: np.ndarray, heads: np.ndarray, head: int, odds: np.ndarray)
 @kernel
 def _layer(
     level: np.ndarray,
-    height: int,
     weights: np.ndarray,
     coarse: np.ndarray,
     fine: np.ndarray,
     heads: np.ndarray,
     odds: np.ndarray,
+    inputs: np.ndarray,
     line: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
     """Add a level's share to the upsampled sums. Without room for them, go on to the odds."""
     _, rows, columns, _ = coarse.shape
+    pitch = inputs.size // len(level)
     near, far = np.float32(0.75), np.float32(0.25)
     for row in range(start, stop):
-        z, y = divmod(row, height)
+        z, y = divmod(row, level.shape[2])
         out = fine[z, y] if len(fine) else line
         here = coarse[z, min(y // 2, rows - 1)]
         other = coarse[z, max(min(y // 2 + 2 * (y % 2) - 1, rows - 1), 0)]
@@ -156,7 +159,11 @@ def _layer(
                 store(out, min(x + 1, len(line) - 1) * HIDDEN + n, middle * near + after * far)
                 store(out, x * HIDDEN + n, middle * near + before * far)
                 before, middle = middle, after
-        _multiply(level[row * len(line) :], 1, len(level) // len(weights), weights, out)
+        for feature in range(len(level)):
+            source = level[feature, z, y]
+            for x in range(len(line)):
+                inputs[np.uint64(feature * pitch + x)] = source[x]
+        _multiply(inputs, 1, pitch, weights, out)
         for head in range(0 if len(fine) else len(heads)):
             _respond(line, heads, head, odds[head, z, y])
 

@@ -18,13 +18,20 @@ def grey_range(image: np.ndarray, mask: np.ndarray | None) -> tuple[float, float
     # A few small objects on a flat background can slip through the lattice.
     for box, tail in (lattice, 0.001), (..., 0.0):
         values = (image[box] if mask is None else image[box][mask[box]]).ravel()
-        values = values[np.isfinite(values)]
+        values = values[np.isfinite(values)] if values.dtype.kind == "f" else values
         if values.size:
-            ranks = [int(tail * values.size), -1 - int(tail * values.size)]
-            low, high = np.sort(values)[ranks] if tail else (values.min(), values.max())
+            rank = int(tail * values.size)
+            low, high = _ranked(values, rank) if rank else (values.min(), values.max())
             if high > low:
                 return float(low), float(high)
     return 0.0, 1.0
+
+
+def _ranked(values: np.ndarray, rank: int) -> tuple[Any, Any]:
+    """The values that have `rank` others below them, and above them."""
+    # NumPy selects many times faster among floats than among bytes, and one rank at a time.
+    values = values.astype(np.promote_types(values.dtype, np.float32))
+    return np.partition(values, rank)[rank], np.partition(values, -1 - rank)[-1 - rank]
 
 
 def normalise(
