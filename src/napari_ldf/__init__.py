@@ -1,6 +1,10 @@
 """Outline objects in unevenly lit, noisy images, with one button or one click."""
 
 from napari_ldf import precompile
+
+precompile.watch()  # First, so that the helpers start while the rest is imported.
+
+# ruff: noqa: E402
 from napari_ldf.analysis_settings import Analysis
 from napari_ldf.api.click import follow, segment_at, segment_at_steps
 from napari_ldf.api.edits import cut, join
@@ -49,5 +53,3 @@ __all__ = [
     "teach_steps",
     "tune",
 ]
-
-precompile.watch()

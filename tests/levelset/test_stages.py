@@ -7,7 +7,7 @@ from skimage.measure import block_reduce
 
 from napari_ldf.levelset.ldf import force_line, plane_levels
 from napari_ldf.levelset.operators import local_levels
-from napari_ldf.levelset.pixels import normalise
+from napari_ldf.ndimage.normalising import normalise
 from napari_ldf.ndimage.resampling import block_mean, upsample
 
 GRIDS = [((37, 50), (2, 2)), ((37, 50), (4, 8)), ((9, 21, 30), (1, 2, 4)), ((1, 5), (2, 2))]

@@ -22,8 +22,9 @@ def test_include_adds_a_touching_or_a_distant_part():
 @pytest.mark.parametrize("apart", [27, 16])
 def test_exclude_splits_a_merged_pair(apart):
     pair = LEFT | disc((64, 50 + apart))
-    result = segment_at(picture(pair), (64, 50), exclude=[(64, 50 + apart)], split=False)
-    assert iou(result, pair & (np.arange(128) < 50 + apart / 2)) > 0.93
+    marks, left = {"exclude": [(64, 50 + apart)]}, pair & (np.arange(128) < 50 + apart / 2)
+    results = (segment_at(picture(pair, seed=n), (64, 50), **marks, split=False) for n in range(8))
+    assert np.mean([iou(result, left) for result in results]) > 0.93
 
 
 def test_what_an_excluded_point_cuts_off_goes_too():

@@ -1,5 +1,7 @@
 """The LCG, the Gibbs field and the snake each decide something; and the kernels beneath them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage, stats
@@ -49,6 +51,7 @@ def test_log_ratios_match_the_closed_form():
     grey = image[*map(slice, evidence.belief.origin, evidence.belief.end)]
     exact = stats.norm.logpdf(grey, 0.7, 0.2) - stats.norm.logpdf(grey, 0.2, 0.2)
     between = (grey > 0.2) & (grey < 0.7)
+    evidence = replace(evidence, values=grey[None].astype(np.float32))  # unmended, so Gaussian
     assert np.abs(evidence.log_ratios(evidence.believed) - exact)[between].mean() < 0.3
 
 
@@ -111,8 +114,8 @@ def test_resampling_leaves_out_nan_and_marks_the_outside():
 def test_connection_map_is_morphological_reconstruction():
     heights = np.random.default_rng(0).integers(1, 64, (64, 64)).astype(np.uint8)
     heights[20, 63] = 0
-    found = np.empty(heights.size, np.float32)
-    click_inputs._flood(heights.ravel(), 20 * 64 + 63, found)
+    found = np.empty(heights.shape, np.float32)
+    click_inputs._connect(heights, (20, 63), found)
     seed = np.where(heights == 0, 0, 63)
     exact = reconstruction(seed, heights, "erosion", ndimage.generate_binary_structure(2, 1))
-    assert found.reshape(64, 64) == pytest.approx(2 * exact / 63 - 2, abs=1e-6)
+    assert found == pytest.approx(2 * exact / 63 - 2, abs=1e-6)

@@ -73,7 +73,7 @@ class CutGrid:
         limit = 2 * sum(edge[1] for edge in self._edges) + FULL / 8
         job = self._state, self.force, scale, limit, guess, shifts, head_start, self._row_starts
         in_bands(
-            lambda *band: primal_dual.fill(*job, *band),
+            lambda *band: primal_dual.fill(*job, np.empty(self.force.shape[2], np.float32), *band),
             self._row_starts.size - 1,
             self.force.size // 2,
         )

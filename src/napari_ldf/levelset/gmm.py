@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.ndimage.kernels import allocating_kernel, kernel
 from napari_ldf.ndimage.simd import FLOATS, load, repeat, root, store
 
 # At an edge EM settles in a few rounds. In plain noise it wanders for hundreds, to no purpose.
@@ -23,7 +23,7 @@ def _exp(x: Any) -> Any:
     return power
 
 
-@kernel
+@allocating_kernel
 def fit_rows(
     padded: np.ndarray,
     offsets: np.ndarray,

@@ -11,8 +11,6 @@ from napari_ldf.ndimage.kernels import kernel
 from napari_ldf.ndimage.simd import SHORTS, load, repeat, scaled, store, total, where
 
 FORCE, MEMBERSHIP, AHEAD, FLOWS = range(4)
-OFFSET, CAPACITY, RATE, ROUNDING = range(4)
-"""What describes an edge: where the neighbour lies, the bound on its flow, and the dual step."""
 
 FULL = 8191
 IGNORED = -32768
@@ -21,7 +19,10 @@ IGNORED = -32768
 _TIE = 32
 
 Edges = tuple[tuple[int, int, int, int], ...]
-"""A tuple, because the loops over it are then unrolled and its values stay in registers."""
+"""For each edge: the neighbour's offset, the flow's capacity, the dual step's rate and rounding.
+
+A tuple, because the loops over it are then unrolled and its values stay in registers.
+"""
 
 
 @kernel
@@ -34,16 +35,16 @@ def fill(
     shifts: tuple[int, int, int],
     head_start: float,
     row_starts: np.ndarray,
+    line: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
     """Write rows of a 3D force, scaled and clipped, and their first membership.
 
     That is the `guess`, on a grid ``2 ** shifts`` times coarser, after `head_start` steps of the
-    force alone.
+    force alone. `line` is scratch for a row.
     """
     _, rows, columns = force.shape
-    line = np.empty(columns, np.float32)
     zero, bound = np.float32(0), np.float32(limit)
     for row in range(start, stop):
         z, y = row // rows, row % rows
@@ -102,20 +103,21 @@ def advance(
                 for index in range(layers[layer], layers[layer + 1]):
                     at = chunks[index] * SHORTS
                     here = load(state, AHEAD * size + at)
-                    for k in range(len(edges)):
-                        there = load(state, AHEAD * size + at + edges[k][OFFSET])
-                        push = scaled(there - here + edges[k][ROUNDING], edges[k][RATE])
-                        flow = load(state, (FLOWS + k) * size + at) + push
-                        flow = min(max(flow, -edges[k][CAPACITY]), edges[k][CAPACITY])
-                        flow = where(min(here, there) > IGNORED, flow, 0)
-                        store(state, (FLOWS + k) * size + at, flow)
+                    flows = FLOWS * size + at
+                    for offset, capacity, rate, rounding in edges:
+                        there = load(state, AHEAD * size + at + offset)
+                        flow = load(state, flows) + scaled(there - here + rounding, rate)
+                        flow = min(max(flow, -capacity), capacity)
+                        store(state, flows, where(min(here, there) > IGNORED, flow, 0))
+                        flows += size
             if low + first_drift <= layer < high:
                 for index in range(layers[layer], layers[layer + 1]):
                     at = chunks[index] * SHORTS
                     force = excess = load(state, FORCE * size + at)
-                    for k in range(len(edges)):
-                        flows = (FLOWS + k) * size + at
-                        excess += load(state, flows) - load(state, flows - edges[k][OFFSET])
+                    flows = FLOWS * size + at
+                    for offset, _, _, _ in edges:
+                        excess += load(state, flows) - load(state, flows - offset)
+                        flows += size
                     old = load(state, MEMBERSHIP * size + at)
                     new = min(max(old + excess, 0), FULL)
                     store(state, MEMBERSHIP * size + at, new)
@@ -134,10 +136,11 @@ def gap_shares(state: np.ndarray, edges: Edges, chunks: np.ndarray, gaps: np.nda
         force = excess = load(state, FORCE * size + at)
         inside = load(state, MEMBERSHIP * size + at) > FULL // 2
         slack = repeat(np.int16(0))
-        for k in range(len(edges)):
-            offset, capacity = edges[k][OFFSET], edges[k][CAPACITY]
-            flow = load(state, (FLOWS + k) * size + at)
-            excess += flow - load(state, (FLOWS + k) * size + at - offset)
+        flows = FLOWS * size + at
+        for offset, capacity, _, _ in edges:
+            flow = load(state, flows)
+            excess += flow - load(state, flows - offset)
+            flows += size
             beside = load(state, MEMBERSHIP * size + at + offset) > FULL // 2
             unused = where(
                 inside, where(beside, 0, capacity + flow), where(beside, capacity - flow, 0)

@@ -42,10 +42,14 @@ def without(chunks: np.ndarray, others: np.ndarray, marks: np.ndarray) -> np.nda
     return rest
 
 
-@kernel
 def cut_layers(chunks: np.ndarray, reach: int) -> np.ndarray:
     """Cut a sorted list of chunks into layers, each touching only the one before and after it."""
     starts = np.empty(chunks.size // 16 + 2, np.intp)
+    return starts[: _list_layers(chunks, reach, starts)]
+
+
+@kernel
+def _list_layers(chunks: np.ndarray, reach: int, starts: np.ndarray) -> int:
     count = index = 0
     while index < chunks.size:
         starts[count] = index
@@ -55,4 +59,4 @@ def cut_layers(chunks: np.ndarray, reach: int) -> np.ndarray:
         while index < chunks.size and chunks[index] < end:
             index += 1
     starts[count] = chunks.size
-    return starts[: count + 1]
+    return count + 1

@@ -6,7 +6,7 @@ centres lie in or on it. Points are rows of (object's number, z, y, x).
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.ndimage.kernels import allocating_kernel, kernel, subroutine
 
 _FACES = np.vstack([np.eye(3), -np.eye(3)]) / 2
 
@@ -91,7 +91,7 @@ def _diameter(points: np.ndarray) -> float:
     return best**0.5
 
 
-@kernel
+@subroutine
 def _side(points: np.ndarray, turn: int, chain: np.ndarray) -> int:
     """Andrew's monotone chain: the left (1) or right (-1) side of the hull of sorted (y, x)."""
     size = 0
@@ -106,7 +106,7 @@ def _side(points: np.ndarray, turn: int, chain: np.ndarray) -> int:
     return size
 
 
-@kernel
+@allocating_kernel
 def _mark_corners(points: np.ndarray, starts: np.ndarray, keep: np.ndarray) -> None:
     chain, plane = np.empty(len(points), np.int64), np.empty((len(points), 2), np.int64)
     for at in range(len(points)):
@@ -117,7 +117,7 @@ def _mark_corners(points: np.ndarray, starts: np.ndarray, keep: np.ndarray) -> N
                 keep[starts[group] + chain[at]] = True
 
 
-@kernel
+@subroutine
 def _face_hull(ends: np.ndarray) -> np.ndarray:
     """The left side of the hull around pixels' faces, in half pixels, from each row's least x.
 
@@ -140,7 +140,7 @@ def _face_hull(ends: np.ndarray) -> np.ndarray:
     return side
 
 
-@kernel
+@allocating_kernel
 def _measure_polygons(
     corners: np.ndarray, starts: np.ndarray, sizes: np.ndarray, out: np.ndarray
 ) -> None:

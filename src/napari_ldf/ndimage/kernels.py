@@ -21,16 +21,23 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function, releasing the GIL.
+def kernel(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
+    """Compile a function that makes no arrays, releasing the GIL.
 
     Never ``parallel=True``: napari runs parallel numba code too, and numba's fallback threading
     layer aborts the process when it has two users.
     """
+    # Without numba's runtime there are no references to count, which also compiles sooner.
+    options = {"nogil": True, "_nrt": allocates, **_OPTIONS}
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache is writable, as in some containers
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+        return numba.njit(**options)(function)
+
+
+def allocating_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `kernel` that makes arrays of its own."""
+    return kernel(function, allocates=True)
 
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Connected regions, held as runs of pixels: far fewer things to join and count than pixels."""
 
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -27,31 +28,28 @@ class Runs(NamedTuple):
 
 def connect(level: np.ndarray, diagonal: bool = True) -> tuple[Runs, int]:
     """The connected regions of ``level > 0``, numbered from 1, and their count."""
-    rows = np.require(level, np.float32, ["C", "W"]).reshape(-1, level.shape[-1])
-    first = np.zeros(len(rows) + 1, np.int64)
-    in_bands(lambda a, b: _count(rows[a:b], first[a + 1 : b + 1]), len(rows), rows.size)
-    np.cumsum(first, out=first)
-    start, stop = np.empty((2, first[-1]), np.int64)
-
-    def scan(top: int, bottom: int) -> None:
-        words = np.zeros(rows.shape[1] // 8 + 1, np.uint64)
-        _scan(rows, top, bottom, first, start, stop, words.view(np.uint8), words)
-
-    in_bands(scan, len(rows), rows.size)
+    rows = level.reshape(-1, level.shape[-1])
+    width = rows.shape[1]
+    ends = np.concatenate(in_bands(partial(_ends, rows), len(rows), rows.size // 4))
+    start, stop = np.ascontiguousarray(ends.reshape(-1, 2).T)
+    first = start.searchsorted(width * np.arange(len(rows) + 1))
     height = level.shape[-2] if level.ndim > 1 else 1
     region = np.arange(first[-1])
-    count = _join(first, start, stop, height, rows.shape[1], int(diagonal), region)
+    count = _join(first, start, stop, height, width, int(diagonal), region)
     return Runs(start, stop, region), count
 
 
 def paint(runs: Runs, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
     """A label image with the regions numbered from 1 in raster order, and their count."""
-    ids = np.zeros(runs.region.max(initial=0) + 1, np.int32)
-    count = _number(runs.region, ids)
+    firsts = np.full(runs.region.max(initial=0) + 1, len(runs.region))
+    np.minimum.at(firsts, runs.region, order := np.arange(len(runs.region)))
+    heads = runs.region[firsts[runs.region] == order]
+    ids = np.zeros(len(firsts), np.int32)
+    ids[heads] = order[: len(heads)] + 1
     flat = np.zeros(prod(shape), np.int32)
     start, stop, label = runs.start, runs.stop, ids[runs.region]
     in_bands(lambda a, b: _fill(start[a:b], stop[a:b], label[a:b], flat), len(label), flat.size)
-    return flat.reshape(shape), count
+    return flat.reshape(shape), len(heads)
 
 
 def at_border(runs: Runs, shape: tuple[int, ...]) -> np.ndarray:
@@ -74,47 +72,12 @@ def fill_holes(region: np.ndarray) -> np.ndarray:
     return paint(gaps.only(at_border(gaps, region.shape)), region.shape)[0] == 0
 
 
-@kernel
-def _count(rows: np.ndarray, counts: np.ndarray) -> None:
-    for y in range(len(rows)):
-        here, before = rows[y, 1:], rows[y]
-        count = np.int32(before[0] > 0)
-        for x in range(len(here)):
-            count = np.int32(count + ((here[x] > 0) & ~(before[x] > 0)))
-        counts[y] = count
-
-
-@kernel
-def _scan(
-    rows: np.ndarray,
-    top: int,
-    bottom: int,
-    first: np.ndarray,
-    start: np.ndarray,
-    stop: np.ndarray,
-    inside: np.ndarray,
-    words: np.ndarray,
-) -> None:
-    """`inside` is scratch for a row and a zero after it, and `words` is the same memory."""
-    width = rows.shape[1]
-    for y in range(top, bottom):
-        if first[y] == first[y + 1]:
-            continue
-        row = rows[y]
-        for i in range(width):
-            inside[i] = row[i] > 0
-        x = 0
-        for run in range(first[y], first[y + 1]):
-            while not inside[np.uint64(x)]:
-                x += 1
-                if x & 7 == 0:
-                    # Background is most of an image: skip it eight pixels at a time.
-                    while words[np.uint64(x >> 3)] == 0:
-                        x += 8
-            start[run] = y * width + x
-            while inside[np.uint64(x)]:
-                x += 1
-            stop[run] = y * width + x
+def _ends(rows: np.ndarray, top: int, bottom: int) -> np.ndarray:
+    """The flat index at which each run of some rows starts, and stops, in turn."""
+    inside = np.zeros((bottom - top, rows.shape[1] + 2), bool)
+    inside[:, 1:-1] = rows[top:bottom] if rows.dtype == bool else rows[top:bottom] > 0
+    steps = np.flatnonzero(inside[:, 1:] != inside[:, :-1])
+    return steps - steps // (rows.shape[1] + 1) + top * rows.shape[1]
 
 
 @subroutine
@@ -160,16 +123,6 @@ def _join(
             parent[run] = count
         else:
             parent[run] = parent[parent[run]]
-    return count
-
-
-@kernel
-def _number(region: np.ndarray, ids: np.ndarray) -> int:
-    count = 0
-    for name in region:
-        if ids[name] == 0:
-            count += 1
-            ids[name] = count
     return count
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import in_bands, kernel
+from napari_ldf.ndimage.kernels import allocating_kernel, in_bands, kernel
 from napari_ldf.ndimage.run_lengths import Runs
 
 # The padding. It is not background: an object that the border cuts goes on beyond it.
@@ -122,7 +122,7 @@ def _tilt(start: np.ndarray, stop: np.ndarray, seams: np.ndarray, height: np.nda
             height[at] += np.float32(0.1) * (1 - seams[at])
 
 
-@kernel
+@allocating_kernel
 def _across_rows(
     start: np.ndarray, stop: np.ndarray, distance: np.ndarray, stride: int, length: int, size: float
 ) -> None:
@@ -234,7 +234,7 @@ def _divide(
             peak[name] = max(peak[name], height[at])
 
 
-@kernel
+@allocating_kernel
 def _meet(
     start: np.ndarray,
     stop: np.ndarray,

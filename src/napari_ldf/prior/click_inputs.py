@@ -3,7 +3,9 @@
 Fitting builds its inputs with this same code.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +20,8 @@ SIDES = (24, 48, 96, 192, 384, 768, 1536, 3072)
 
 _STEPS = np.arange(SIZE, dtype=np.float32)
 _MIDDLE = (SIZE - 1) / 2
+_OFFSETS = _STEPS - _MIDDLE
+_RADII = np.hypot(_OFFSETS, _OFFSETS[:, None])
 _LEVELS = 64
 # Around an object, a window is this much wider than it, and stretched by at most this.
 _MARGIN, _STRETCH, _LEAST_SIDE = 1.45, 3.0, 16
@@ -83,8 +87,7 @@ def encode(values: np.ndarray, marks: list[Marks]) -> np.ndarray:
     for channels, heights, mark in zip(inputs, levels, marks, strict=True):
         # The previous mask's channel is free at a first click, and says what is connected to it.
         if mark.previous is None and len(mark.include):
-            row, column = np.rint(mark.include[0]).clip(0, SIZE - 1).astype(int).tolist()
-            _flood(heights.ravel(), row * SIZE + column, channels[7].ravel())
+            _connect(heights, np.rint(mark.include[0]).clip(0, SIZE - 1).tolist(), channels[7])
     return inputs
 
 
@@ -98,7 +101,8 @@ def describe(
     """
     masks, quarter = (odds > 0).astype(np.float32), SIZE // 4
     areas = masks.sum(axis=(1, 2))
-    halved = masks[:-1].reshape(-1, 2 * quarter, 2, 2 * quarter, 2).mean(axis=(2, 4))
+    pairs = masks[:-1, ::2] + masks[:-1, 1::2]
+    halved = (pairs[..., ::2] + pairs[..., 1::2]) / 4
     shared = (halved * masks[1:, quarter:-quarter, quarter:-quarter]).sum(axis=(1, 2))
     outward, inward = (
         np.append(4 * shared / (areas[:-1] + 1), 0),
@@ -113,26 +117,30 @@ def describe(
 
 def _centrality(masks: np.ndarray, areas: np.ndarray) -> list[np.ndarray]:
     """The click's depth in each mask, and its distance from the centroid: people click middles."""
-    offsets = _STEPS - _MIDDLE
-    depths = np.where(masks > 0, _MIDDLE, np.hypot(offsets, offsets[:, None])).min(axis=(1, 2))
+    depths = np.where(masks > 0, _MIDDLE, _RADII).min(axis=(1, 2))
     rims = sum(np.abs(np.diff(masks, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
-    shifts = np.hypot(masks.sum(axis=1) @ offsets, masks.sum(axis=2) @ offsets)
+    shifts = np.hypot(masks.sum(axis=1) @ _OFFSETS, masks.sum(axis=2) @ _OFFSETS)
     return [np.minimum(depths * rims / (areas + 1), 3) - 1.5, 4 * shifts / (areas + 1) ** 1.5]
 
 
 def _bump(point: np.ndarray, sigma: float) -> np.ndarray:
+    return _gaussian_at(*point.astype(np.float32).tolist(), sigma)
+
+
+@lru_cache(maxsize=8)  # A first click is in the middle of all its windows.
+def _gaussian_at(row: float, column: float, sigma: float) -> np.ndarray:
     # Cut off before exp gives denormal numbers, which are slow.
-    distances = (_STEPS - point.astype(np.float32)[:, None]) / sigma
+    distances = (_STEPS - np.array([[row], [column]], np.float32)) / sigma
     down, across = np.exp(-0.5 * np.minimum(distances**2, 40))
     return down[:, None] * across
 
 
 def _draw(marks: Marks, points: np.ndarray, rough: np.ndarray, previous: np.ndarray) -> np.ndarray:
     """Draw the marks, and return weights for the part that surely shows the object."""
+    focus = _bump(marks.include[0] if len(marks.include) else np.full(2, _MIDDLE), 1.2)
     for side, group in (1, marks.include), (-1, marks.exclude):
         for point in group:
             points += side * (2 * _bump(point, 1.2) + _bump(point, 5))
-    focus = _bump(marks.include[0] if len(marks.include) else np.full(2, _MIDDLE), 1.2)
     if marks.box is not None:
         low, high = marks.box[..., None]
         rough += np.outer(*(np.minimum(_STEPS + 0.5, high) - np.maximum(_STEPS - 0.5, low)).clip(0))
@@ -163,8 +171,8 @@ def _contrasts(
     weights = (focus.reshape(known.shape) + np.float32(1e-9)) * known
     total = weights.sum(axis=2, keepdims=True) + np.float32(1e-30)
     offsets = (values - (values * weights).sum(axis=2, keepdims=True) / total) * known
-    grey = offsets.mean(axis=1)
     chroma = _CHROMA @ offsets if values.shape[1] == 3 else None
+    grey = offsets[:, 0] if chroma is None else offsets.mean(axis=1)
     distance = np.abs(grey) if chroma is None else np.sqrt(grey**2 + (chroma**2).sum(axis=1))
 
     # Unknown samples are 0, and so sort first.
@@ -188,11 +196,17 @@ def _contrasts(
     return (distance / far).reshape(-1, SIZE, SIZE)
 
 
-@kernel
-def _flood(heights: np.ndarray, seed: int, out: np.ndarray) -> None:
+def _connect(heights: np.ndarray, seed: Sequence[float], out: np.ndarray) -> None:
     """The minimax path from a seed: -2 where no height is in the way, 0 behind the greatest."""
-    head, after = np.empty(_LEVELS, np.intp), np.empty(heights.size, np.intp)
-    head[:], after[:] = -1, -2
+    lists = np.full(_LEVELS, -1), np.full(SIZE**2, -2)
+    _flood(heights.ravel(), int(seed[0] * SIZE + seed[1]), *lists, out.ravel())
+
+
+@kernel
+def _flood(
+    heights: np.ndarray, seed: int, head: np.ndarray, after: np.ndarray, out: np.ndarray
+) -> None:
+    """Each level has a linked list: its `head`, and what comes `after` each sample, -2 if unmet."""
     head[0], after[seed] = seed, -1
     for level in range(_LEVELS):
         while head[level] >= 0:
@@ -200,6 +214,6 @@ def _flood(heights: np.ndarray, seed: int, out: np.ndarray) -> None:
             head[level], out[here] = after[here], 2 * level / (_LEVELS - 1) - 2
             for other in (here - SIZE, here + SIZE, here - 1, here + 1):
                 beside = abs(other % SIZE - here % SIZE) < 2
-                if 0 <= other < heights.size and beside and after[other] == -2:
+                if (other >= 0) & (other < heights.size) & beside and after[other] == -2:
                     reached = max(level, int(heights[other]))
                     after[other], head[reached] = head[reached], other

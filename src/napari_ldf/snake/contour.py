@@ -5,7 +5,7 @@ from collections.abc import Generator
 import numpy as np
 
 from napari_ldf.click_settings import ClickSettings
-from napari_ldf.ndimage.kernels import kernel, subroutine
+from napari_ldf.ndimage.kernels import allocating_kernel, kernel
 from napari_ldf.result import Frame
 from napari_ldf.snake.polygon import LONGEST_SIDE, area, untangle
 from napari_ldf.snake.regions import strides_of
@@ -40,7 +40,7 @@ def run_snake(
         if settled or steps == settings.max_steps:
             return points[:, :2] + corner, settled
         burst = min(2 + steps // 8, 64, settings.max_steps - steps)
-        points, settled = _advance(padded, points, burst, settings.tension, settings.rigidity)
+        points, settled = _advance(padded, points, burst, settings)
         steps += burst
 
 
@@ -67,7 +67,7 @@ def run_front(
     return arrival <= last, last == needed
 
 
-@kernel
+@allocating_kernel
 def _spread(
     free: np.ndarray, seed: int, strides: np.ndarray, delays: np.ndarray, arrival: np.ndarray
 ) -> int:
@@ -85,27 +85,27 @@ def _spread(
     return last
 
 
-@kernel
 def _advance(
-    force: np.ndarray, points: np.ndarray, steps: int, tension: float, rigidity: float
+    force: np.ndarray, points: np.ndarray, steps: int, settings: ClickSettings
 ) -> tuple[np.ndarray, bool]:
-    settled = False
     for step in range(steps):
-        points, settled = _resample(_move(force, points, tension, rigidity))
+        moved, spaced = points.copy(), np.empty((2 * len(points), 4))
+        _move(force, points, settings.tension, settings.rigidity, moved)
+        count, settled = _respace(moved, spaced)
+        points = spaced[:count]
         if settled or step % 2 or step == steps - 1:
-            moved = np.empty(len(points), np.bool_)
-            for index in range(len(points)):
-                moved[index] = settled or points[index, 2] >= _ASLEEP / 4
-            points = untangle(points, moved)
+            points = untangle(points, points[:, 2] >= (0 if settled else _ASLEEP / 4))
         if settled:
             break
     return points, settled
 
 
-@subroutine
-def _move(force: np.ndarray, old: np.ndarray, tension: float, rigidity: float) -> np.ndarray:
+@kernel
+def _move(
+    force: np.ndarray, old: np.ndarray, tension: float, rigidity: float, new: np.ndarray
+) -> None:
     """One step of every waking point. A point's gain falls as it swings or stalls."""
-    count, new = len(old), old.copy()
+    count = len(old)
     for here in range(count):
         ahead = here + 1 - count
         gain = old[here, 2]
@@ -116,13 +116,14 @@ def _move(force: np.ndarray, old: np.ndarray, tension: float, rigidity: float) -
         ny, nx = old[ahead, 1] - old[here - 1, 1], old[here - 1, 0] - old[ahead, 0]
         length = np.sqrt(ny * ny + nx * nx) + 1e-9
         ny, nx = ny / length, nx / length
-        row = int(min(max(y, 0.0), force.shape[0] - 2.0))
-        column = int(min(max(x, 0.0), force.shape[1] - 2.0))
-        down, right = min(max(y - row, 0.0), 1.0), min(max(x - column, 0.0), 1.0)
+        y, x = min(max(y, 0.0), force.shape[0] - 1.001), min(max(x, 0.0), force.shape[1] - 1.001)
+        row, column = np.intp(y), np.intp(x)
+        down, right = y - row, x - column
         top = force[row, column] * (1 - right) + force[row, column + 1] * right
         bottom = force[row + 1, column] * (1 - right) + force[row + 1, column + 1] * right
         push, speed = _SPEED * (top + down * (bottom - top)), 0.0
-        for axis, normal in enumerate((ny, nx)):
+        for axis in range(2):
+            normal = nx if axis else ny
             near = old[here - 1, axis] + old[ahead, axis] - 2 * old[here, axis]
             far = old[here - 2, axis] + old[ahead + 1, axis] - 2 * old[here, axis]
             velocity = push * normal + tension * near - rigidity * (far - 4 * near)
@@ -135,25 +136,24 @@ def _move(force: np.ndarray, old: np.ndarray, tension: float, rigidity: float) -
         elif abs(speed) > _SPEED / 2:
             gain = min(max(gain, _ASLEEP) * 1.2, 1.0)
         new[here, 2], new[here, 3] = max(gain, _ASLEEP / 2), speed
-    return new
 
 
-@subroutine
-def _resample(old: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Drop crowded points and halve long sides. Also returns whether every point rests."""
-    new, count, last, settled = np.empty((2 * len(old), 4)), 0, len(old) - 1, True
+@kernel
+def _respace(old: np.ndarray, new: np.ndarray) -> tuple[int, bool]:
+    """Drop crowded points and halve long sides. Returns their count, and whether all rest."""
+    count, last, settled = 0, len(old) - 1, True
     spare = len(old) - 4
     for index in range(len(old)):
-        gap = (old[index, 0] - old[last, 0]) ** 2 + (old[index, 1] - old[last, 1]) ** 2
-        if gap < (LONGEST_SIDE / 3) ** 2 and spare > 0 and index < len(old) - 1:
+        y, x, gain = old[index, 0], old[index, 1], old[index, 2]
+        dy, dx = y - old[last, 0], x - old[last, 1]
+        gap = np.sqrt(dy * dy + dx * dx)
+        if gap < LONGEST_SIDE / 3 and spare > 0 and index < len(old) - 1:
             spare -= 1
             continue
-        if gap > LONGEST_SIDE**2:
-            for axis in range(2):
-                new[count, axis] = (old[index, axis] + old[last, axis]) / 2
-            new[count, 2], new[count, 3] = max(old[index, 2], old[last, 2]), 0
+        if gap > LONGEST_SIDE:
+            new[count, 0], new[count, 1] = y - dy / 2, x - dx / 2
+            new[count, 2], new[count, 3] = max(gain, old[last, 2]), 0.0
             count += 1
-        for column in range(4):
-            new[count, column] = old[index, column]
-        count, last, settled = count + 1, index, settled and old[index, 2] < _ASLEEP
-    return new[:count], settled
+        new[count, 0], new[count, 1], new[count, 2], new[count, 3] = y, x, gain, old[index, 3]
+        count, last, settled = count + 1, index, settled & (gain < _ASLEEP)
+    return count, settled

@@ -7,6 +7,7 @@ from napari_ldf.snake.regions import neighbours, strides_of
 
 # The log-odds from which a label counts fully with its neighbours.
 _SURE = 2.5
+_SWEEPS = 5
 
 
 def potential(labels: np.ndarray, classes: int) -> float:
@@ -44,7 +45,10 @@ def relax(
     # A pixel further from zero than this stays sure, whatever its neighbours say.
     unsure = np.flatnonzero(free & (np.abs(padded) < sum(weights, 1 / gain)))
     totals = np.empty(unsure.size, np.float32)
-    _sweep(padded.ravel(), (gain * padded).clip(-1, 1).ravel(), unsure, offsets, weights, totals)
+    force = (gain * padded).clip(-1, 1).ravel()
+    for _ in range(_SWEEPS):
+        _sweep(padded.ravel(), force, unsure, offsets, weights, totals)
+        force[unsure] = (gain * totals).clip(-1, 1)
     padded.put(unsure, totals)
     return (np.float32(1 / full) * padded[inner]).clip(-1, 1)
 
@@ -59,12 +63,8 @@ def _sweep(
     totals: np.ndarray,
 ) -> None:
     """Write the log-odds of the unsure pixels, with their neighbours' pull added, into `totals`."""
-    one, gain = np.float32(1), np.float32(1 / _SURE)
-    for _ in range(5):
-        for index in range(unsure.size):
-            total = odds[unsure[index]]
-            for near in range(offsets.size):
-                total += weights[near] * force[np.uint64(unsure[index] + offsets[near])]
-            totals[index] = total
-        for index in range(unsure.size):
-            force[unsure[index]] = min(max(gain * totals[index], -one), one)
+    for index in range(unsure.size):
+        total = odds[unsure[index]]
+        for near in range(offsets.size):
+            total += weights[near] * force[np.uint64(unsure[index] + offsets[near])]
+        totals[index] = total

@@ -87,10 +87,15 @@ def _approximate(counts: np.ndarray, modes: int, most: int, tolerance: float) ->
     return _mixture(histogram, np.vstack([dominant, *parts]), tolerance)
 
 
-@kernel
 def _terms(components: np.ndarray, size: int) -> np.ndarray:
     """Each weighted Gaussian, integrated over each bin, with its tails in the end bins."""
-    terms = np.empty((len(components), size))
+    _integrate(components, terms := np.empty((len(components), size)))
+    return terms
+
+
+@kernel
+def _integrate(components: np.ndarray, terms: np.ndarray) -> None:
+    size = terms.shape[1]
     for row in range(len(components)):
         weight, mean, variance = components[row, 0], components[row, 1], components[row, 2]
         below = 0.0
@@ -98,21 +103,35 @@ def _terms(components: np.ndarray, size: int) -> np.ndarray:
             edge = (grey + 0.5 - mean) / math.sqrt(2 * variance)
             upto = math.erfc(-edge) / 2 if grey < size - 1 else 1.0
             terms[row, grey], below = weight * (upto - below), upto
-    return terms
 
 
 @kernel
-def _moments(masses: np.ndarray) -> np.ndarray:
-    """The component with the moments of each row."""
-    components = np.empty((len(masses), 3))
-    for row in range(len(masses)):
-        weight = first = second = 0.0
-        for grey in range(masses.shape[1]):
-            mass = masses[row, grey]
+def _maximise(histogram: np.ndarray, terms: np.ndarray, components: np.ndarray) -> float:
+    """Share each bin out as the `terms` say, and write the moments of each row's share.
+
+    Returns the terms' log-likelihood, which is minus infinity if they give a count no density.
+    """
+    likelihood = 0.0
+    for row in range(len(terms)):
+        weight = first = second = likelihood = 0.0
+        for grey in range(histogram.size):
+            total = 0.0
+            for other in range(len(terms)):
+                total += terms[other, grey]
+            if total < 0 < histogram[grey]:
+                return -math.inf
+            mass = terms[row, grey] * histogram[grey] / max(total, _TINY)
             weight, first, second = weight + mass, first + mass * grey, second + mass * grey * grey
+            likelihood += histogram[grey] * math.log(max(total, _TINY))
         mean, square = (first / weight, second / weight) if weight else (0.0, 0.0)
         components[row, 0], components[row, 1] = weight, mean
         components[row, 2] = max(square - mean * mean, _LEAST_VARIANCE)
+    return likelihood
+
+
+def _moments(histogram: np.ndarray, member: np.ndarray) -> np.ndarray:
+    """The component of each row's bins."""
+    _maximise(histogram, member.astype(float), components := np.empty((len(member), 3)))
     return components
 
 
@@ -122,7 +141,7 @@ def _classes(histogram: np.ndarray, count: int) -> np.ndarray:
     scikit-image's `threshold_multiotsu` tries every combination, which takes seconds for five.
     """
     if count == 1:
-        return _moments(histogram[None])
+        return _moments(histogram, np.ones((1, histogram.size)))
     size = histogram.size
     mass, moment = (np.r_[0, np.cumsum(histogram * np.arange(size) ** k)] for k in (0, 1))
     merit = (moment - moment[:, None]) ** 2 / np.maximum(mass - mass[:, None], _TINY)
@@ -135,27 +154,18 @@ def _classes(histogram: np.ndarray, count: int) -> np.ndarray:
     for start in reversed(starts):
         cuts.insert(0, start[cuts[0]])
     member = np.searchsorted(cuts, np.arange(size), "right") == np.arange(count)[:, None]
-    return _moments(member * histogram)
+    return _moments(histogram, member)
 
 
-@kernel
 def _mixture(histogram: np.ndarray, components: np.ndarray, tolerance: float) -> np.ndarray:
     """EM. With negative weights it is the paper's modified EM, whose steps may go downhill."""
     best, likelihood = components, -np.inf
     for _ in range(200):
-        terms, reached = _terms(components, histogram.size), 0.0
-        for grey in range(histogram.size):
-            total = 0.0
-            for row in range(len(terms)):
-                total += terms[row, grey]
-            if total < 0 < histogram[grey]:
-                return best
-            reached += histogram[grey] * math.log(max(total, _TINY))
-            for row in range(len(terms)):
-                terms[row, grey] *= histogram[grey] / max(total, _TINY)
-        if reached < likelihood + tolerance:
+        following = np.empty_like(components)
+        reached = _maximise(histogram, _terms(components, histogram.size), following)
+        if reached == -np.inf or reached < likelihood + tolerance:
             break
-        best, likelihood, components = components, reached, _moments(terms)
+        best, likelihood, components = components, reached, following
     return best
 
 

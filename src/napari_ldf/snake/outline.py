@@ -14,7 +14,7 @@ from napari_ldf.snake.contour import run_front, run_snake
 from napari_ldf.snake.ending import Placement
 from napari_ldf.snake.likelihood import Evidence
 from napari_ldf.snake.pixels import read_blocked
-from napari_ldf.snake.polygon import circle, cover, outline_of
+from napari_ldf.snake.polygon import circle, enclosed, near_vertices, outline_of
 from napari_ldf.snake.prompt import Prompt, Region
 from napari_ldf.snake.regions import nearest, pieces_of
 
@@ -98,7 +98,8 @@ def enclose(
     force = np.where(piece & ~region, 1, np.where(region & ~piece, -1, field.force))
     ring = _first_ring(prompt, Region(piece, origin), seed)
     ring, settled = yield from run_snake(force, origin, ring, settings)
-    inside, near = (cover(ring - origin, piece.shape, slack) for slack in (0.0, 1.5))
+    inside = enclosed(ring - origin, piece.shape)
+    near = inside | near_vertices(ring - origin, piece.shape, 1.5)
     # The contour decides, but it may not round off a corner that is beyond doubt.
     return np.where(np.abs(force) < _BEYOND_DOUBT, inside, near & piece), settled, ring
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_ldf.image import Box
 from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.ndimage.normalising import grey_range, mend
 from napari_ldf.prior.click_inputs import SIZE, Window
 from napari_ldf.snake.prompt import Prompt, Region, box_of
 
@@ -15,17 +16,12 @@ _GLARE = 10
 
 
 def read_values(prompt: Prompt, box: Box) -> np.ndarray:
-    """A box as float32 from 0 to 1, channels first, NaN where not finite.
-
-    The range is that of neighbouring pairs, so a lone hot or dead pixel does not stretch it.
-    """
+    """A box as float32, about from 0 to 1, channels first, NaN where nothing is known."""
     pixels = np.asarray(prompt.image[box])
     pixels = np.moveaxis(pixels[..., :3], -1, 0) if pixels.ndim > len(box) else pixels[None]
-    values = pixels.astype(np.float64, order="C")
-    scaled = np.empty(values.shape, np.float32)
-    shape = (len(values), *(1, *values.shape[1:])[-3:])
-    _scale(values.reshape(shape), values.reshape(-1), scaled.reshape(-1))
-    return scaled
+    # A volume of one plane has its neighbours in that plane, whichever way it stands.
+    planes = np.atleast_2d(pixels.squeeze())
+    return mend(planes, *grey_range(planes, None)).reshape(pixels.shape)
 
 
 def read_taken(prompt: Prompt, box: Box) -> np.ndarray | np.bool_:
@@ -96,52 +92,28 @@ def resample(
     array: np.ndarray, first: np.ndarray, step: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     """``array[first + step * index]``, interpolated or averaged. NaN marks what is unknown."""
-    for axis in range(2):
-        result = np.empty((shape[axis], array.shape[1]), np.float32)
-        _resample_rows(np.ascontiguousarray(array), float(first[axis]), float(step[axis]), result)
+    for length, start, stride in zip(shape, map(float, first), map(float, step), strict=True):
+        result = np.zeros((length, array.shape[1]), np.float32)
+        _resample_rows(np.ascontiguousarray(array), start, stride, result, result[0].copy())
         array = result.T
     return np.ascontiguousarray(array)
 
 
 @kernel
-def _resample_rows(rows: np.ndarray, first: float, step: float, result: np.ndarray) -> None:
+def _resample_rows(
+    rows: np.ndarray, first: float, step: float, result: np.ndarray, weights: np.ndarray
+) -> None:
+    """`result` and the scratch row `weights` begin as zeros."""
     radius, zero = max(0.8 * step, 1.0), np.float32(0)
-    weights = np.empty(rows.shape[1], np.float32)
     for index in range(len(result)):
         place, total = first + step * index, result[index]
-        for x in range(total.size):
-            total[x] = weights[x] = zero
         if -0.5 <= place <= len(rows) - 0.5:
-            for y in range(
-                max(int(place - radius + 1), 0), min(int(place + radius) + 1, len(rows))
-            ):
+            low, high = int(place - radius + 1), int(place + radius) + 1
+            for y in range(max(low, 0), min(high, len(rows))):
                 weight, row = np.float32(max(1 - abs(y - place) / radius, 0.0)), rows[y]
                 for x in range(total.size):
-                    known = row[x] == row[x]
-                    total[x] += weight * row[x] if known else zero
-                    weights[x] += weight if known else zero
+                    value = row[x]
+                    total[x] += weight * (value if value == value else zero)
+                    weights[x] += weight * np.float32(value == value)
         for x in range(total.size):
-            total[x] /= weights[x]
-
-
-@kernel
-def _scale(values: np.ndarray, flat: np.ndarray, scaled: np.ndarray) -> None:
-    low, high = np.inf, -np.inf
-    for channel in range(values.shape[0]):
-        for z in range(values.shape[1]):
-            for y in range(values.shape[2]):
-                row, above = values[channel, z, y], values[channel, z, max(y - 1, 0)]
-                for x in range(row.size):
-                    here = row[x]
-                    # Most pixels lie in the range so far, and cannot widen it.
-                    if low <= here <= high or not abs(here) < np.inf:
-                        continue
-                    for side in range(3):
-                        if (x, y, z)[side] > 0:
-                            other = (row[x - 1], above[x], values[channel, z - 1, y, x])[side]
-                            if abs(other) < np.inf:
-                                low, high = min(low, max(here, other)), max(high, min(here, other))
-    gain = 1 / (high - low) if high > low else 0.0
-    for at in range(flat.size):
-        share = min(max((flat[at] - low) * gain, 0.0), 1.0) if gain else 0.0
-        scaled[at] = share if abs(flat[at]) < np.inf else np.nan
+            total[x], weights[x] = total[x] / weights[x], zero

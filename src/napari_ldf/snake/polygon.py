@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import kernel, subroutine
+from napari_ldf.ndimage.kernels import kernel
 from napari_ldf.snake.prompt import Region
 
 # Sides are at most this long, so two that cross begin in neighbouring squares of twice this size.
 LONGEST_SIDE = 1.5
+_SQUARE, _HASH = 2 * LONGEST_SIDE, 7919
+_AROUND = np.add.outer([-_HASH, 0, _HASH], [-1, 0, 1]).ravel()
 
 
 def circle(centre: np.ndarray, radius: float) -> np.ndarray:
@@ -30,7 +32,7 @@ def region_of(vertices: np.ndarray, shape: tuple[int, ...]) -> Region:
     """The image's pixels in a polygon, and those at its vertices, so that none is too thin."""
     low = np.floor(vertices.min(axis=0)).clip(0, shape).astype(int)
     high = np.ceil(vertices.max(axis=0) + 1).clip(0, shape).astype(int)
-    return Region(cover(np.ascontiguousarray(vertices - low), (high - low).tolist(), 0.71), low)
+    return Region(cover(vertices - low, (high - low).tolist(), 0.71), low)
 
 
 def area(points: np.ndarray) -> float:
@@ -41,122 +43,99 @@ def area(points: np.ndarray) -> float:
 
 def cover(points: np.ndarray, shape: Sequence[int], slack: float) -> np.ndarray:
     """The pixels inside a polygon, or within `slack` of one of its vertices."""
+    return enclosed(points, shape) | near_vertices(points, shape, slack)
+
+
+def enclosed(points: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """The pixels around which a polygon winds."""
+    y, x = np.vstack([points[-1:], points]).T[:2]
+    rows = np.ceil(y).clip(0, shape[0]).astype(int)
+    rises = np.diff(rows)
+    # One entry for each row that each side crosses.
+    side = np.repeat(np.arange(len(rises)), np.abs(rises))
+    row = np.minimum(rows[side], rows[side + 1]) + np.arange(len(side)) - side.searchsorted(side)
+    column = x[side] + (row - y[side]) * np.diff(x)[side] / np.diff(y)[side]
     turns = np.zeros((shape[0], shape[1] + 1), np.int8)
-    covered = np.zeros(shape, np.bool_)
-    _cover(points, slack, turns, covered)
-    return covered
+    places = row, np.ceil(column).clip(0, shape[1]).astype(int)
+    np.add.at(turns, places, np.sign(rises[side]).astype(np.int8))
+    return turns[:, :-1].cumsum(axis=1, dtype=np.int8) != 0
 
 
-@kernel
-def _cover(points: np.ndarray, slack: float, turns: np.ndarray, covered: np.ndarray) -> None:
-    height, width = covered.shape
-    for index in range(len(points)):
-        y0, x0, y1, x1 = (
-            points[index - 1, 0],
-            points[index - 1, 1],
-            points[index, 0],
-            points[index, 1],
-        )
-        for y in range(max(int(np.ceil(min(y0, y1))), 0), min(int(np.ceil(max(y0, y1))), height)):
-            crossing = np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0))
-            turns[y, int(min(max(crossing, 0.0), float(width)))] += 1 if y1 > y0 else -1
-        for y in range(max(int(y1 - slack), 0), min(int(y1 + slack) + 1, height)):
-            for x in range(max(int(x1 - slack), 0), min(int(x1 + slack) + 1, width)):
-                covered[y, x] |= (y - y1) ** 2 + (x - x1) ** 2 <= slack * slack
-    for y in range(height):
-        winding = 0
-        for x in range(width):
-            winding += turns[y, x]
-            covered[y, x] |= winding != 0
+def near_vertices(points: np.ndarray, shape: Sequence[int], slack: float) -> np.ndarray:
+    """The pixels within `slack` of a vertex."""
+    places = np.ceil(points[:, :2, None] - slack) + np.arange(int(2 * slack) + 1)
+    outside = (places < 0) | (places >= np.reshape(shape, (2, 1)))
+    squares = np.where(outside, np.inf, np.square(places - points[:, :2, None]))
+    vertex, down, across = np.nonzero(squares[:, 0, :, None] + squares[:, 1, None] <= slack**2)
+    near = np.zeros(shape, bool)
+    near[places[vertex, 0, down].astype(int), places[vertex, 1, across].astype(int)] = True
+    return near
 
 
-@kernel
 def untangle(points: np.ndarray, moved: np.ndarray) -> np.ndarray:
     """Cut a polygon wherever a side that has `moved` crosses another, keeping the larger loop."""
-    count = len(points)
-    size = 4
-    while size < 2 * count:
-        size *= 2
-    head, after = np.empty(size, np.intp), np.empty(count, np.intp)
-    for square in range(size):
-        head[square] = -1
-    following = np.empty(count, np.intp)
-    total = 0.0
+    while (count := len(points)) > 3:
+        # A power of two of hash buckets, then each side's successor in its bucket.
+        links = np.full((2 << count.bit_length()) + count, -1)
+        found = np.empty((count, 3))
+        if not (crossings := _find_crossings(points, moved, links, found)):
+            break
+        points, kept = _cut_loops(points, found[:crossings])
+        points, moved = points[kept], moved[kept]
+    return points
+
+
+def _cut_loops(points: np.ndarray, crossings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points with a corner at each crossing, and which of them are not on a dropped loop."""
+    (one, two), share = crossings[:, :2].T.astype(int), crossings[:, 2:]
+    ends = np.vstack([points[1:, :2], points[:1, :2]])
+    corners = points[one, :2] + share * (ends[one] - points[one, :2])
+    low, high = np.minimum(one, two), np.maximum(one, two)
+    swept = np.append(0, _cross(points, ends).cumsum())
+    inner = swept[high] - swept[low + 1] + _cross(points[high], ends[low])
+    outer = swept[-1] - inner
+    points, kept = points.copy(), np.ones(len(points), bool)
+    whole = [True] * len(points)
+    # Small loops first. A crossing on a side that a cut has changed waits for the next search.
+    for at in np.abs(np.minimum(inner, outer)).argsort(kind="stable").tolist():
+        a, b = int(low[at]), int(high[at])
+        if whole[a] and whole[b]:
+            # Negative indices run across the end of the list.
+            first, last = (a, b) if inner[at] < outer[at] else (b - len(points), a)
+            points[first + 1, :2], kept[np.arange(first + 2, last + 1)] = corners[at], False
+            for side in range(first, last + 1):
+                whole[side] = False
+    return points, kept
+
+
+def _cross(one: np.ndarray, two: np.ndarray) -> np.ndarray:
+    return one[:, 0] * two[:, 1] - two[:, 0] * one[:, 1]
+
+
+@kernel
+def _find_crossings(
+    points: np.ndarray, moved: np.ndarray, links: np.ndarray, found: np.ndarray
+) -> int:
+    """Write rows of two sides that cross, and how far along the first that is."""
+    count, crossings = len(points), 0
+    buckets = links.size - count
+    # Each side meets those before it in the nine squares around it, and then joins its own.
     for side in range(count):
-        square = _square(points[side, 0], points[side, 1], size)
-        after[side], head[square] = head[square], side
-        following[side] = side + 1 if side + 1 < count else 0
-        total += _swept(points, side, following[side])
-    points = points.copy()
-    # Not a literal 0, for which numba would compile the subroutines a second time.
-    left, side = count, count - count
-    while side < count and left > 3:
-        other = -1
-        if moved[side] and following[side] >= 0:
-            other, share = _crossing(points, following, head, after, side)
-        if other < 0:
-            side += 1
-            continue
-        # Walk both loops at once, so that the cost is that of the shorter one.
-        one, two, area_one, area_two = following[side], following[other], 0.0, 0.0
-        while one != other and two != side:
-            area_one += _swept(points, one, following[one])
-            area_two += _swept(points, two, following[two])
-            one, two = following[one], following[two]
-        if one == other:
-            area_one += _swept(points, other, following[side])
-        else:
-            area_one = total - area_two - _swept(points, side, following[other])
-        # The first vertex of the dropped loop moves to the crossing, and stays.
-        first, last = (side, other) if area_one < total / 2 else (other, side)
-        total = max(area_one, total - area_one)
-        y = points[side, 0] + share * (points[following[side], 0] - points[side, 0])
-        x = points[side, 1] + share * (points[following[side], 1] - points[side, 1])
-        corner, resume = following[first], following[last]
-        points[corner, 0], points[corner, 1] = y, x
-        dropped = following[corner]
-        while dropped != resume:
-            following[dropped], dropped = -1, following[dropped]
-            left -= 1
-        following[corner] = resume
-    kept, found = np.empty((left, points.shape[1])), 0
-    for side in range(count):
-        if following[side] >= 0:
-            for column in range(points.shape[1]):
-                kept[found, column] = points[side, column]
-            found += 1
-    return kept
-
-
-@subroutine
-def _square(y: float, x: float, size: int) -> int:
-    side = 2 * LONGEST_SIDE
-    return (int(y / side + 8) * 7919 + int(x / side + 8)) & (size - 1)
-
-
-@subroutine
-def _swept(points: np.ndarray, one: int, two: int) -> float:
-    return points[one, 0] * points[two, 1] - points[two, 0] * points[one, 1]
-
-
-@subroutine
-def _crossing(
-    points: np.ndarray, following: np.ndarray, head: np.ndarray, after: np.ndarray, side: int
-) -> tuple[int, float]:
-    """A side that crosses this one, or -1, and how far along this one."""
-    y, x = points[side, 0], points[side, 1]
-    dy, dx = points[following[side], 0] - y, points[following[side], 1] - x
-    for near in range(9):
-        step = 2 * LONGEST_SIDE
-        other = head[_square(y + step * (near // 3 - 1), x + step * (near % 3 - 1), head.size)]
-        while other >= 0:
-            end = following[other]
-            if end >= 0 and other != side and end != side and other != following[side]:
-                oy, ox = points[other, 0] - y, points[other, 1] - x
-                ey, ex = points[end, 0] - points[other, 0], points[end, 1] - points[other, 1]
-                turn = dy * ex - dx * ey
-                mine, theirs = (oy * ex - ox * ey) / turn, (oy * dx - ox * dy) / turn
-                if 0 <= mine <= 1 and 0 <= theirs <= 1:
-                    return other, mine
-            other = after[other]
-    return -1, 0.0
+        y, x = points[side, 0], points[side, 1]
+        dy, dx = points[side + 1 - count, 0] - y, points[side + 1 - count, 1] - x
+        square = np.intp(y / _SQUARE + 8) * _HASH + np.intp(x / _SQUARE + 8)
+        for near in _AROUND:
+            other = links[(square + near) & (buckets - 1)]
+            while other >= 0:
+                if (moved[side] | moved[other]) & (side - other > 1) & (side - other < count - 1):
+                    oy, ox = points[other, 0] - y, points[other, 1] - x
+                    ey, ex = points[other + 1, 0] - y - oy, points[other + 1, 1] - x - ox
+                    turn = dy * ex - dx * ey
+                    mine, theirs = (oy * ex - ox * ey) / turn, (oy * dx - ox * dy) / turn
+                    if (abs(mine - 0.5) <= 0.5) & (abs(theirs - 0.5) <= 0.5) & (crossings < count):
+                        found[crossings, 0], found[crossings, 1] = side, other
+                        found[crossings, 2] = mine
+                        crossings += 1
+                other = links[buckets + other]
+        links[buckets + side], links[square & (buckets - 1)] = links[square & (buckets - 1)], side
+    return crossings
