@@ -54,6 +54,16 @@ def rename(ui, number, name):
     ui.type_in(ui.widget.teaching.classes.rows[number - 1].name, name)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+def test_the_features_are_ready_before_the_second_class(ui, monkeypatch, sign, order):
+    begin(ui, sign * DISCS)
+    paint(ui, order[0])
+    monkeypatch.setattr("napari_ldf.teaching.features._in_planes", None)
+    paint(ui, order[1])
+    assert ui.labels[CENTRES[0]]
+
+
 def test_each_stroke_of_the_mouse_gives_what_python_gives(ui):
     ui.viewer.add_image(tinted())
     ui.key("T")

@@ -79,6 +79,17 @@ def teach_steps(
     Give the same `cache`, an empty dict at first, to this and to `segment_steps`, and an image's
     features are computed only once.
     """
+    lessons = lessons_of(images, strokes, spacing, mask, objects)
+    if isinstance(names, str):
+        raise ValueError("names must be a list from class 1, or a dict by the classes' numbers")
+    named = names if isinstance(names, Mapping) else dict(enumerate(names or (), BACKGROUND))
+    return learn(lessons, named, cache)
+
+
+def lessons_of(
+    images: Any, strokes: Any, spacing: Sequence[float] | None, mask: Any, objects: Any = None
+) -> list[Lesson]:
+    """The arguments of `teach`, checked."""
     spacing = Settings.checked(spacing=spacing).spacing
     images = list(images) if _is_list(images) else [images]
     if not images:
@@ -90,11 +101,7 @@ def teach_steps(
     if len({len(lesson.stack.shape) for lesson in lessons}) > 1:
         raise ValueError("the images must be all 2D or all 3D")
     count = channels.shared([lesson.image for lesson in lessons])
-    lessons = [lesson._replace(image=lesson.image[..., :count]) for lesson in lessons]
-    if isinstance(names, str):
-        raise ValueError("names must be a list from class 1, or a dict by the classes' numbers")
-    named = names if isinstance(names, Mapping) else dict(enumerate(names or (), BACKGROUND))
-    return learn(lessons, named, cache)
+    return [lesson._replace(image=lesson.image[..., :count]) for lesson in lessons]
 
 
 def tune(

@@ -28,7 +28,7 @@ _WAKEFULNESS = 0.25
 # With this share awake, the few sleepers stir up more work than they save.
 _MOSTLY = 0.6
 # Fewer chunks than this are done sooner than a second thread wakes.
-_CHUNKS_PER_THREAD = 2048
+_CHUNKS_PER_THREAD = 512
 
 
 class CutGrid:

@@ -8,7 +8,7 @@ import numpy as np
 from napari_ldf.model import BACKGROUND, MOST_CLASSES, Exposure, Model, TooFewClasses, encoded
 from napari_ldf.result import Frame
 from napari_ldf.teaching import exposure
-from napari_ldf.teaching.channels import balance_of
+from napari_ldf.teaching.channels import balance_of, finite_pixels, grey_of
 from napari_ldf.teaching.examples import (
     Lesson,
     Window,
@@ -51,6 +51,21 @@ def learn(
         ndim=lessons[0].stack.ndim, balance=balance, exposures=exposures, dark=dark, widths=widths,
         weights=encoded(weights),
     )  # fmt: skip
+
+
+def anticipate(lesson: Lesson, cache: dict[str, Any]) -> Generator[Frame, None, None]:
+    """Put into the cache the features that `learn` will probably need, once a class is painted."""
+    if (window := next(filter(None, windows_of(lesson, 0)), None)) is None:
+        return
+    balance = balance_of([sample := lesson.stack.sample(lesson.image)])
+    own, first = exposure.measure(sample, balance), window.classes == window.classes[0]
+    painted = painted_greys(lesson, window, balance)[first]
+    others = grey_of(finite_pixels(sample), balance)
+    if len(painted := painted[np.isfinite(painted)]) and len(others):
+        # Features depend on whether objects are dark. The unpainted class is like the rest.
+        dark = (painted.mean() > others.mean()) == (window.classes[0] == BACKGROUND)
+        ends = (own.high, own.low) if dark else (own.low, own.high)
+        yield from lesson.stack.features(np.asarray(lesson.image[window.box]), balance, ends, cache)
 
 
 def _check(painted: np.ndarray, where: str) -> list[int]:

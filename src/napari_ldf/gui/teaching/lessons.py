@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_ldf.api.planes import engine_spacing
-from napari_ldf.api.teaching import teach_steps
+from napari_ldf.api.teaching import lessons_of, teach_steps
 from napari_ldf.gui.layers.source_image import SourceImage, finest
 from napari_ldf.gui.teaching.inputs import Inputs, channel_count, stacked
 from napari_ldf.gui.teaching.sheets import Sheet
@@ -15,6 +15,9 @@ from napari_ldf.gui.worker import Update, Updates
 from napari_ldf.image import Array
 from napari_ldf.model import TooFewClasses
 from napari_ldf.result import relay
+from napari_ldf.teaching.learning import anticipate
+
+TOO_FEW = "Paint on the background, and on at least one other class."
 
 
 @dataclass(frozen=True)
@@ -68,4 +71,7 @@ def learn(lessons: Sequence[Lesson], names: Sequence[str], cache: dict[str, Any]
     try:
         return (yield from relay(steps, lambda frame: Update(frame.stage, frame.progress)))
     except TooFewClasses:
+        # While the user paints the next class.
+        ahead = anticipate(lessons_of(images, strokes, spacing, masks)[0], cache)
+        yield from relay(ahead, lambda frame: Update(TOO_FEW, frame.progress))
         return None

@@ -15,12 +15,10 @@ from napari_ldf.gui.context import Context
 from napari_ldf.gui.layers.source_image import SourceImage
 from napari_ldf.gui.layers.strokes import extended, named
 from napari_ldf.gui.teaching import stored
-from napari_ldf.gui.teaching.lessons import learn, lesson_of
+from napari_ldf.gui.teaching.lessons import TOO_FEW, learn, lesson_of
 from napari_ldf.gui.teaching.sheets import Sheet, Sheets
 from napari_ldf.gui.worker import Job, Updates
 from napari_ldf.model import Model
-
-TOO_FEW = "Paint on the background, and on at least one other class."
 
 
 class Teacher(QObject):
