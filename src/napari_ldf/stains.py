@@ -7,6 +7,8 @@ import numpy as np
 from napari_ldf.image import Array, as_array, is_lazy
 
 STAINS = ("haematoxylin", "eosin", "dab")
+# Pixels at a time: rgb2hed makes several copies in float64.
+_IN_CACHE = 2**14
 
 
 def stain_name(name: Any) -> str | None:
@@ -48,4 +50,9 @@ def _white(image: Array) -> int:
 def _deconvolved(image: np.ndarray, white: int) -> np.ndarray:
     from skimage.color import rgb2hed
 
-    return rgb2hed(np.divide(image, white, dtype=np.float32)).astype(np.float32)
+    amounts = np.empty(image.shape, np.float32)
+    source, target = image.reshape(-1, 3), amounts.reshape(-1, 3)
+    for first in range(0, len(source), _IN_CACHE):
+        some = slice(first, first + _IN_CACHE)
+        target[some] = rgb2hed(np.divide(source[some], white, dtype=np.float32))
+    return amounts
