@@ -3,18 +3,21 @@
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from napari_ldf.declared import SettingsModel
 from napari_ldf.image import Array
 
 if TYPE_CHECKING:
     from napari_ldf.objects.outlines import Outline
 
+S = TypeVar("S", bound=SettingsModel)
+
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(Generic[S]):
     """The objects that an engine found.
 
     Attributes
@@ -31,13 +34,13 @@ class Result:
     """
 
     shape: tuple[int, ...]
-    settings: Any
+    settings: S
     converged: bool
     count: int
     patch: Array = field(repr=False)
     origin: tuple[int, ...]
     level: np.ndarray | None = field(default=None, repr=False)
-    alternatives: Callable[[], Iterator["Result"]] = field(default=lambda: iter(()), repr=False)
+    alternatives: Callable[[], Iterator["Result[S]"]] = field(default=lambda: iter(()), repr=False)
     fields: Callable[[], dict[str, Any]] = field(default=dict, repr=False)
     classes: Array | None = field(default=None, repr=False)
 

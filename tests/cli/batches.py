@@ -40,8 +40,8 @@ def run(*arguments):
     return main(["segment", *map(str, arguments), "--output", "out"])
 
 
-def table():
-    return pandas.read_csv("out/measurements.csv")
+def table(name="measurements"):
+    return pandas.read_csv(f"out/{name}.csv")
 
 
 def counts():

@@ -3,18 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import pandas
 import pytest
 import tifffile
 from cli.batches import discs, field, run, table, write_calibrated
 from skimage.color import hed2rgb
 
 from napari_ldf import Recipe, batch, io
-
-
-def read(name):
-    return pandas.read_csv(f"out/{name}.csv")
-
 
 JOB = [
     "--channel-names", "DAPI", "actin", "GFP", "--channel", "DAPI", "--grow", "actin",
@@ -31,7 +25,7 @@ def fields():
 
 def test_nuclei_cells_spots_and_filter(fields):
     assert run("fields", *JOB) == 0
-    nuclei, cells, spots = table().sort_values("centroid_x"), read("cells"), read("spots")
+    nuclei, cells, spots = table().sort_values("centroid_x"), table("cells"), table("spots")
     assert nuclei.channel.tolist() == ["DAPI"] * 2
     assert nuclei.intensity_mean.equals(nuclei.intensity_mean_DAPI)
     assert nuclei.intensity_mean_GFP.tolist() == pytest.approx([40, 40], abs=2)
@@ -40,24 +34,24 @@ def test_nuclei_cells_spots_and_filter(fields):
     assert cells.spots_count.tolist() == [3, 1]
     sums = spots.groupby("parent").intensity_sum_GFP.sum()
     assert cells.spots_intensity_sum_GFP.to_dict() == sums.to_dict()
-    assert read("cytoplasm").area.sum() == cells.area.sum() - nuclei.area.sum()
-    assert read("ring").area.tolist() == pytest.approx([np.pi * (81 - 49)] * 2, rel=0.12)
+    assert table("cytoplasm").area.sum() == cells.area.sum() - nuclei.area.sum()
+    assert table("ring").area.tolist() == pytest.approx([np.pi * (81 - 49)] * 2, rel=0.12)
     for name in ("labels", "cells.labels"):
         assert {*np.unique(tifffile.imread(f"out/a.{name}.tif"))} == {0, *nuclei.label}
-    summary = read("summary")
+    summary = table("summary")
     assert summary[["count", "dropped", "spots_count"]].values.tolist() == [[2, 1, 4], [0, 0, 0]]
     assert summary.cells_mean_spots_count.tolist() == pytest.approx([2, np.nan], nan_ok=True)
 
     saved = io.load_recipe("out/settings-used.json")
     assert batch.run("fields", "out", saved, overlay=True).before == 2
     assert run("fields", "--channel", "0", "--overwrite") == 0
-    assert not Path("out/cells.csv").exists() and read("summary")["count"].tolist() == [3, 0]
+    assert not Path("out/cells.csv").exists() and table("summary")["count"].tolist() == [3, 0]
 
 
 def test_a_cell_that_is_not_wanted_still_keeps_its_neighbour_out(fields):
     assert run("fields/a.tif", *JOB, "--drop", "cells.spots_count", "2", "any") == 0
-    assert read("cells").area.tolist() == pytest.approx([89.5 * 75 / 4], rel=0.05)
-    assert len(table()) == 1 and (read("spots").parent > 0).sum() == 1
+    assert table("cells").area.tolist() == pytest.approx([89.5 * 75 / 4], rel=0.05)
+    assert len(table()) == 1 and (table("spots").parent > 0).sum() == 1
 
 
 def test_lengths_keep_their_unit():
@@ -86,9 +80,9 @@ def test_a_movie_has_times_and_a_row_for_each_frame():
     movie = np.stack([discs(2), np.full_like(discs(), 50), discs(1)])
     write_calibrated("movie.tif", movie, axes="TYX", finterval=2, tunit="min")
     assert run("movie.tif", "--skeleton") == 0
-    assert table().time.tolist() == [0, 0, 240] and "length" in read("branches")
-    assert read("frames")[["time", "count"]].values.tolist() == [[0, 2], [120, 0], [240, 1]]
-    assert read("summary")[["frames", "count"]].values.tolist() == [[3, 3]]
+    assert table().time.tolist() == [0, 0, 240] and "length" in table("branches")
+    assert table("frames")[["time", "count"]].values.tolist() == [[0, 2], [120, 0], [240, 1]]
+    assert table("summary")[["frames", "count"]].values.tolist() == [[3, 3]]
 
 
 def test_segment_one_stain_and_measure_another():
@@ -107,4 +101,4 @@ def test_every_series_of_a_file():
         file.write(discs(2))
     for _ in range(2):
         assert run("scenes.tif", "in/c.tif", "--series", "all") == 0
-        assert read("summary")["count"].tolist() == [3, 1, 2]
+        assert table("summary")["count"].tolist() == [3, 1, 2]

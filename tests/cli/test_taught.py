@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import pandas
 import pytest
 import tifffile
 from cli.batches import run, table, write_calibrated
@@ -23,10 +22,6 @@ def save(images):
     return model
 
 
-def read(name):
-    return pandas.read_csv(f"out/{name}.csv")
-
-
 def test_a_folder_gets_each_objects_class_and_each_classes_share():
     model, mask = save(coloured(TRUTH)), np.indices(TRUTH.shape)[1] < 150
     tifffile.imwrite("slides/a.tif", image := coloured(OTHER, 1), photometric="rgb")
@@ -37,13 +32,13 @@ def test_a_folder_gets_each_objects_class_and_each_classes_share():
     assert np.array_equal(tifffile.imread("out/a.labels.tif"), result.labels)
     own = measure(result.labels, classes=result.classes)["class"]
     assert agreement(table()["class"], own) > 0.95
-    classes, shares = read("classes"), np.bincount(OTHER[mask])[1:] / mask.sum()
+    classes, shares = table("classes"), np.bincount(OTHER[mask])[1:] / mask.sum()
     assert classes.class_name.tolist() == ["glass", "'=brown", "blå"]
     assert classes.share.tolist() == pytest.approx(shares, abs=0.01)
     assert classes.area.sum() == 4 * mask.sum()
     expected = measure_classes(result.classes, (2, 2), model=model)
     assert classes.area.tolist() == pytest.approx(expected.area, rel=0.002)
-    assert read("summary")["share_of_blå"][0] == classes.share[2]
+    assert table("summary")["share_of_blå"][0] == classes.share[2]
 
 
 def test_a_model_sees_every_channel_in_each_frame():
@@ -56,7 +51,7 @@ def test_a_model_sees_every_channel_in_each_frame():
     assert run("slides", "--settings", "job.json", "--keep", "class", "3", "3") == 0
     assert agreement(tifffile.imread("out/a.labels.tif") > 0, np.stack([OTHER, TRUTH]) == 3) > 0.97
     shares = [np.mean(each == 3) for each in (OTHER, TRUTH)]
-    assert read("frames")["share_of_blå"].tolist() == pytest.approx(shares, abs=0.01)
+    assert table("frames")["share_of_blå"].tolist() == pytest.approx(shares, abs=0.01)
 
 
 def test_an_image_with_other_channels_fails_alone(capsys):
@@ -64,4 +59,4 @@ def test_an_image_with_other_channels_fails_alone(capsys):
     tifffile.imwrite("slides/a.tif", coloured(OTHER, 1), photometric="rgb")
     assert run("slides", "in/b.tif", "--settings", "job.json") == 1
     assert "taught on 3 channels, but the image has 1 channel" in capsys.readouterr().err
-    assert len(read("summary")) == 1
+    assert len(table("summary")) == 1

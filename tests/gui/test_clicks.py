@@ -212,10 +212,8 @@ def test_a_box_on_one_slice_of_a_volume_gets_its_objects_depth(model):
 
 
 def test_a_correction_gives_the_engine_the_object_as_it_is_and_only_real_clicks(model, monkeypatch):
-    calls, engine = [], edits.segment_at_steps
-    monkeypatch.setattr(
-        edits, "segment_at_steps", lambda *a, **k: calls.append((a, k)) or engine(*a, **k)
-    )
+    calls, engine = [], edits.frames
+    monkeypatch.setattr(edits, "frames", lambda *a, **k: calls.append((a, k)) or engine(*a, **k))
     pair = balls((96, 128), [(48, 40), (48, 66)], 15)
     colours = picture(pair)[..., np.newaxis] * (1, 0.5, 0.2)
     model.viewer.add_image(colours, rgb=True)
@@ -223,7 +221,7 @@ def test_a_correction_gives_the_engine_the_object_as_it_is_and_only_real_clicks(
     own[48:50, 10:30] = 1
     model.target.labels.value = model.viewer.add_labels(own.copy())
     model.click((48, 68), CONTROL)
-    (((image, point), marks),) = calls
+    (((image, _, point), marks),) = calls
     assert np.array_equal(image, colours)
     assert (point, marks["include"], marks["exclude"]) == (None, [], [[48, 68]])
     assert np.array_equal(marks["previous"].labels, own)

@@ -45,7 +45,7 @@ def test_labels_painting_mask_and_ownership_come_back_without_an_engine(model, s
     recipe = saved(data=DISCS.astype(">f8"))
     with monkeypatch.context() as patch:
         patch.setattr(planes, "frames", None)
-        patch.setattr(edits, "segment_at_steps", None)
+        patch.setattr(edits, "frames", None)
         ui.press(ui.widget.load)
         assert np.array_equal(replay(DISCS, recipe.replace(model="another")), made)
     assert np.array_equal(ui.labels, made)

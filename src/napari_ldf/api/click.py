@@ -32,7 +32,7 @@ def segment_at(
     start: Any = None,
     taken: Any = None,
     **settings: Any,
-) -> Result:
+) -> Result[ClickSettings]:
     """Outline the object at a point or in a box, or correct one.
 
     Parameters
@@ -61,9 +61,8 @@ def segment_at(
     >>> segment_at(image, (15, 15)).count
     1
     """
-    return finish(
-        _run(image, point, spacing, box, include, exclude, previous, start, taken, settings)
-    )
+    chosen = ClickSettings.checked(spacing=spacing, **settings)
+    return finish(frames(image, chosen, point, include, exclude, box, start, previous, taken))
 
 
 def segment_at_steps(
@@ -80,12 +79,13 @@ def segment_at_steps(
     **settings: Any,
 ) -> Iterator[Frame]:
     """`segment_at`, frame by frame. The last frame holds the result."""
-    return _run(image, point, spacing, box, include, exclude, previous, start, taken, settings)
+    chosen = ClickSettings.checked(spacing=spacing, **settings)
+    return frames(image, chosen, point, include, exclude, box, start, previous, taken)
 
 
 def follow(
-    images: Iterable[Any], first: Result, *, taken: Iterable[Any] | None = None
-) -> Iterator[Result]:
+    images: Iterable[Any], first: Result[ClickSettings], *, taken: Iterable[Any] | None = None
+) -> Iterator[Result[ClickSettings]]:
     """Carry a clicked object through the frames or slices that come after its own.
 
     Yields one result for each of `images`, seeded from the one before, and stops when the object
@@ -111,19 +111,18 @@ def follow(
         previous = found
 
 
-def _run(
+def frames(
     image: Any,
+    chosen: ClickSettings,
     point: Point | None,
-    spacing: Sequence[float] | None,
-    box: Sequence[Point] | None,
     include: Sequence[Point],
     exclude: Sequence[Point],
-    previous: Any,
-    start: Any,
-    taken: Any,
-    settings: dict[str, Any],
+    box: Sequence[Point] | None = None,
+    start: Any = None,
+    previous: Any = None,
+    taken: Any = None,
 ) -> Iterator[Frame]:
-    chosen = ClickSettings.checked(spacing=spacing, **settings)
+    """`segment_at_steps`, for callers that hold the settings as one object."""
     image, shape = check_image(image, chosen.spacing)
     inside = _check_points([*([] if point is None else [point]), *include], shape)
     given = [each for each in (box, start, previous) if each is not None]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_ldf.api.click import segment_at_steps
+from napari_ldf.api.click import frames
 from napari_ldf.api.joining import joined, severed
 from napari_ldf.api.object_view import Change, ObjectView, holding, pixel_at
 from napari_ldf.api.planes import engine_spacing, plane_axes
@@ -92,7 +92,7 @@ def plan(
         marks["box" if step.box else "start"] = plane.project(step.box or step.start or ())
     elif not (step.point or step.include):
         return []
-    for frame in segment_at_steps(picture, point, taken=plane, **marks, **settings):
+    for frame in frames(picture, settings, point, taken=plane, **marks):
         yield frame
     if frame.result is None or not frame.result.count:
         return [] if previous is None else [plane.change(None)]

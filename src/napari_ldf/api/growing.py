@@ -25,7 +25,7 @@ def grow(
     *,
     borders: str = "auto",
     reach: float | None = None,
-) -> Result:
+) -> Result[GrowSettings]:
     """Grow one cell from each seed, under the seed's id. A cell always holds its seed.
 
     Parameters
@@ -46,7 +46,8 @@ def grow(
     >>> grow(image, seeds).labels[20, [0, 27, 33, 79]].tolist()
     [3, 3, 7, 7]
     """
-    return finish(_run(image, seeds, mask, False, spacing=spacing, borders=borders, reach=reach))
+    chosen = GrowSettings.checked(spacing=spacing, borders=borders, reach=reach)
+    return finish(_run(image, seeds, mask, chosen, live=False))
 
 
 def grow_steps(
@@ -59,11 +60,11 @@ def grow_steps(
     reach: float | None = None,
 ) -> Iterator[Frame]:
     """`grow`, frame by frame. The last frame holds the result."""
-    return _run(image, seeds, mask, True, spacing=spacing, borders=borders, reach=reach)
+    chosen = GrowSettings.checked(spacing=spacing, borders=borders, reach=reach)
+    return _run(image, seeds, mask, chosen, live=True)
 
 
-def _run(image: Any, seeds: Any, mask: Any, live: bool, **settings: Any) -> Iterator[Frame]:
-    chosen = GrowSettings.checked(**settings)
+def _run(image: Any, seeds: Any, mask: Any, chosen: GrowSettings, live: bool) -> Iterator[Frame]:
     image, shape = check_image(image, chosen.spacing)
     seeds, _ = check_labels(seeds.labels if isinstance(seeds, Result) else seeds, None)
     if seeds.shape != shape:

@@ -22,7 +22,7 @@ def segment(
     spacing: Sequence[float] | None = None,
     mask: Any = None,
     **settings: Any,
-) -> Result:
+) -> Result[Settings]:
     """Outline every object in an image.
 
     Parameters

@@ -82,7 +82,7 @@ def run(
     planes, mask = to_planes(image, axis), None if mask is None else to_planes(mask, axis)
     spacing = stack_spacing(settings.spacing, axis)[1:]
     chosen, normalised = prepare(planes, mask, settings, spacing, Stages(cache))
-    stages, scale, pixels = Stages(cache), _scale(chosen, shape), normalised.pixels
+    stages, scale, pixels = Stages(cache), scale_of(chosen, shape), normalised.pixels
 
     def key(*unaffected: set[str]) -> dict[str, Any]:
         return {name: value for name, value in chosen if not any(name in u for u in unaffected)}
@@ -121,7 +121,8 @@ def cut(force: np.ndarray, weight: float, settings: Settings, live: bool) -> Sol
     return minimise(*problem, in_place=True, live=live)
 
 
-def _scale(settings: Settings, shape: tuple[int, ...]) -> Scale:
+def scale_of(settings: Settings, shape: tuple[int, ...]) -> Scale:
+    """How the prior's pixels relate to those of an image of spatial `shape`."""
     axis = stack_axis(shape, settings.spacing)
     planes = 1 if axis is None else shape[axis]
     return Scale.of(planes, stack_spacing(settings.spacing, axis), settings.downsampling or 1)
@@ -129,7 +130,7 @@ def _scale(settings: Settings, shape: tuple[int, ...]) -> Scale:
 
 def _lengths(length: float, settings: Settings, shape: tuple[int, ...]) -> tuple[int, ...]:
     """A length in the prior's pixels, along each of the image's axes."""
-    (across, *factors), stretch = _scale(settings, shape)
+    (across, *factors), stretch = scale_of(settings, shape)
     within: list[float] = [*factors]
     if (axis := stack_axis(shape, settings.spacing)) is not None:
         # Without side views, only the length term reaches across the planes.

@@ -14,7 +14,7 @@ import numpy as np
 from napari_ldf.image import Array
 from napari_ldf.levelset import energy, engine
 from napari_ldf.levelset.engine import SOLVE_ENDS, SOLVE_STARTS
-from napari_ldf.levelset.planes import from_planes, stack_spacing
+from napari_ldf.levelset.planes import from_planes
 from napari_ldf.model import BACKGROUND, Model
 from napari_ldf.ndimage.resampling import upsample
 from napari_ldf.result import Frame, Result, drain, relay
@@ -123,7 +123,7 @@ def run(
         planes = upsample(likelihood, forces.BLOCK, pixels.shape)
         # The probability shows the necks, and the grey values show dim seams.
         planes *= 0.3 + 0.7 * pixels.clip(0, 1)
-        return from_planes(_seams(planes, whole.stack, splitting[number]), axis)
+        return from_planes(_seams(planes, whole.stack.shape, splitting[number]), axis)
 
     def fields() -> dict[str, np.ndarray]:
         second, best = np.sort(forces.probabilities(odds), axis=0)[-2:]
@@ -156,11 +156,9 @@ def _downsampling(width: float) -> int:
     return 1 if width < 24 else 2 if width < 48 else 4
 
 
-def _seams(likelihood: np.ndarray, stack: Stack, settings: Settings) -> np.ndarray:
+def _seams(likelihood: np.ndarray, shape: tuple[int, ...], settings: Settings) -> np.ndarray:
     """Where the button's prior sees objects meet, in planes of a class's probability."""
-    planes = 1 if stack.axis is None else stack.shape[stack.axis]
-    spacing = stack_spacing(stack.spacing, stack.axis)
-    scale = energy.Scale.of(planes, spacing, settings.downsampling or 1)
+    scale = engine.scale_of(settings, shape)
     terms = drain(energy.measure(likelihood, None, scale, settings))
     return upsample(terms.seams, scale.block, likelihood.shape)
 
