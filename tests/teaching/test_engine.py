@@ -6,8 +6,9 @@ import pytest
 from materials import agreement, coloured, grey, noise, regions, strokes_on
 from scipy import ndimage
 from skimage import measure
+from skimage.metrics import adapted_rand_error
 
-from napari_ldf import Settings, io, segment, segment_steps, teach, tiles
+from napari_ldf import Settings, io, samples, segment, segment_steps, teach, tiles
 from napari_ldf.model import HIDDEN
 from napari_ldf.teaching.features import Features
 from napari_ldf.teaching.perceptrons import likeliest, log_odds
@@ -96,6 +97,21 @@ def test_tiles_equal_the_whole(model, options):
     assert np.array_equal(
         tiled.labels.compute(), measure.label(np.maximum(np.asarray(tiled.classes), 1), 1)
     )
+
+
+def test_tiles_of_a_volume_split_as_the_whole_does():
+    nuclei = samples.nuclei_3d()
+    image, truth = nuclei.image[:, :, :48], nuclei.truth[:, :, :48] > 0
+    strokes = np.zeros(image.shape, np.uint8)
+    strokes[20, ::12] = 1 + truth[20, ::12]
+    model = teach(image, strokes, nuclei.spacing)
+    settings = Settings(model=model, spacing=nuclei.spacing, split=True)
+    image = np.pad(image, [(0, 0), (0, 1240), (0, 0)], "symmetric")
+    whole = segment(image, **settings)
+    tiled = tiles.lazy_result(image[..., None], None, image.shape, settings, side=640)
+    assert tiled.labels.numblocks == (1, 3, 1)
+    assert tiled.count == whole.count > segment(image, **settings.replace(split=False)).count
+    assert adapted_rand_error(whole.labels, tiled.labels.compute())[0] < 0.002
 
 
 def test_a_lazy_image_gives_lazy_classes(model):
