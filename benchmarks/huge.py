@@ -17,7 +17,7 @@ import psutil
 import zarr
 
 from benchmarks.measures import dice, object_f1
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, publish
 from napari_ldf import io, measure, samples, segment
 
 CHUNK, WHOLE = 1024, 4096
@@ -98,7 +98,7 @@ def main():
         ("The same, files aside", f"{files_aside[0]:.2f}", "<= 3"),
         ("The same, in processor time", f"{files_aside[1]:.2f}", None),
     ]
-    print(markdown(["Measure", "Value", "Target"], rows))
+    publish("huge", markdown(["Measure", "Value", "Target"], rows))
 
 
 if __name__ == "__main__":
