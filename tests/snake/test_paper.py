@@ -82,6 +82,14 @@ def test_class_is_chosen_by_number_or_by_click():
     assert 2.5 < fields["gamma"] <= 3
 
 
+@pytest.mark.parametrize("first", range(0, 200, 13))
+def test_untangling_keeps_the_larger_loop_of_an_eight(first):
+    corners = np.array([(10, 10), (50, 10), (20, 70), (40, 70)]) + 0.1
+    points = np.array(shapely.LinearRing(corners).segmentize(1).coords)[:-1]
+    simple = polygon.untangle(np.roll(points, first, axis=0), np.ones(len(points), bool))
+    assert polygon.area(simple) == pytest.approx(40 * 40 / 2)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_untangled_polygons_are_simple(seed):
     rng = np.random.default_rng(seed)
