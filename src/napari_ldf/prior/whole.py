@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_ldf.ndimage.kernels import parallel_map
+from napari_ldf.ndimage.kernels import parallel_map, thread_count
 from napari_ldf.prior.features import CONTEXT_BLOCK, features
 from napari_ldf.prior.runtime import infer
 
@@ -46,13 +46,14 @@ def predict(
     count, rows, columns = planes.shape
     maps = np.empty((3, count, -(-rows // 2), -(-columns // 2)), np.float32)
     batch = max(1, _BATCH_PIXELS // (max(rows, GRID) * max(columns, GRID)))
-    # One plane is halved, so that two cores share it. The cuts never depend on the machine.
-    strips = max(-(-rows // _TILE[0]), 1 + (alone and count == 1 and rows >= 4 * REACH))
-    jobs = product(
-        (slice(first, first + batch) for first in range(0, count, batch)),
-        _spans(rows, strips),
-        _spans(columns, -(-columns // _TILE[1])),
-    )
+    jobs = [
+        *product(
+            (slice(first, first + batch) for first in range(0, count, batch)),
+            _spans(rows, -(-rows // _TILE[0])),
+            _spans(columns, -(-columns // _TILE[1])),
+        )
+    ]
+    threads = thread_count() if alone and len(jobs) < thread_count() else 1
 
     def tile(job: tuple[slice, range, range]) -> None:
         some, *core = job
@@ -60,6 +61,7 @@ def predict(
         box = [range(max(c.start - REACH, 0), min(c.stop + REACH, _whole(n))) for c, n in sides]
         (found,) = infer(
             network,
+            threads,
             detail=_cut(detail[some], box, 1),
             context=_cut(context[some], box, CONTEXT_BLOCK),
         )
