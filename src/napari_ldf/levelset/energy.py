@@ -103,9 +103,21 @@ def measure(
 
 def force(pixels: np.ndarray, terms: Terms, scale: Scale, sensitivity: float) -> np.ndarray:
     """The force at full resolution; NaN for ignored pixels."""
-    result, slope = (upsample(term, scale.block, pixels.shape) for term in terms[:2])
-    elementwise(_apply_line, result, slope, pixels, _SENSITIVITY_RANGE * (sensitivity - 0.5))
-    return result
+    shift = _SENSITIVITY_RANGE * (sensitivity - 0.5)
+    return line_at(pixels, terms.offset, terms.slope, scale.block, shift)
+
+
+def line_at(
+    pixels: np.ndarray,
+    offset: np.ndarray,
+    slope: np.ndarray,
+    block: Sequence[int],
+    shift: float = 0,
+) -> np.ndarray:
+    """``offset + slope * pixels + shift``, for an offset and a slope that are given on blocks."""
+    offset, slope = (upsample(term, block, pixels.shape) for term in (offset, slope))
+    elementwise(_apply_line, offset, slope, pixels, shift)
+    return offset
 
 
 def length_weight(settings: Settings) -> float:

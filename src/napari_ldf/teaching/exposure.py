@@ -31,7 +31,7 @@ def measure(
         starts = (min(n, planes.shape[2] - 1) for n in range(3))
         shifted = [grey_of(planes[:, ::skip, n : n + length : skip], balance) for n in starts]
         trios = np.array(shifted, float).reshape(3, -1)
-        trios = trios[:, np.isfinite(trios).all(axis=0)]
+        trios = trios.compress(np.isfinite(trios).all(axis=0), axis=1)
         if own := _of_trios(trios):
             break
     else:
@@ -39,7 +39,11 @@ def measure(
         return Exposure(low=low, high=low + max(abs(low) * 1e-6, 1e-30), noise=0)
     flat = trios[0, (trios[0] == trios[1]) & (trios[1] == trios[2])]
     drawn = np.unique(flat[(flat <= own.low) | (flat >= own.high)])
-    if taught and len(drawn) and (rest := _of_trios(trios[:, ~np.isin(trios, drawn).any(axis=0)])):
+    if (
+        taught
+        and len(drawn)
+        and (rest := _of_trios(trios.compress(~np.isin(trios, drawn).any(axis=0), axis=1)))
+    ):
         narrower = rest.high - rest.low < _NARROWER * (own.high - own.low)
         if narrower and _unlikeness(rest, taught) < _unlikeness(own, taught) - np.log(_SAME_NOISE):
             return rest

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_ldf.levelset.energy import line_at
 from napari_ldf.levelset.ldf import force_line, plane_levels
 from napari_ldf.ndimage.gaussian import gaussian
-from napari_ldf.ndimage.resampling import block_mean, upsample
+from napari_ldf.ndimage.resampling import block_mean
 from napari_ldf.settings import Settings
 
 BLOCK = 1, 2, 2
@@ -44,10 +45,7 @@ class Edges(NamedTuple):
         side = np.tanh(odds / 2)
         trust = _local(side * self.on_blocks) - _local(side) * _local(self.on_blocks)
         trust *= _TRUST
-        result = upsample(trust * self.slope, BLOCK, self.pixels.shape)
-        result *= self.pixels
-        result += upsample(odds + trust * self.offset, BLOCK, self.pixels.shape)
-        return result
+        return line_at(self.pixels, odds + trust * self.offset, trust * self.slope, BLOCK)
 
 
 def probabilities(odds: np.ndarray) -> np.ndarray:
