@@ -3,9 +3,9 @@
 If a release of napari moves what they use, they warn and do nothing. The tests then fail.
 """
 
+import time
 import warnings
 from contextlib import suppress
-from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -14,7 +14,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import QTimer
 
-_STAGE_MS = 150
+_STAGE_MS, _LATE_SECONDS, _MOST_WAITS = 150, 0.015, 3
 _guarded: list[ref] = []
 
 
@@ -68,8 +68,7 @@ def add_in_stages(
         viewer.add_layer(layer)
     finally:
         viewer.layers._activate_on_insert = True
-    for turn, cursor in enumerate(cursors if tools else (), 1):
-        QTimer.singleShot(turn * _STAGE_MS, partial(_reveal, cursor))
+    _reveal_later(cursors if tools else [])
 
 
 def skip_thumbnail(layer: Any) -> None:
@@ -92,6 +91,17 @@ def _warn(what: str, effect: str) -> None:
     )
 
 
-def _reveal(cursor: Any) -> None:
-    with suppress(RuntimeError):  # The window may have closed since.
-        cursor.visible = True
+def _reveal_later(cursors: list[Any], waits: int = _MOST_WAITS) -> None:
+    """One at a time, and not straight after other work, with which it would make one stall."""
+    due = time.monotonic() + _STAGE_MS / 1000
+
+    def reveal() -> None:
+        if waits and time.monotonic() > due + _LATE_SECONDS:
+            _reveal_later(cursors, waits - 1)
+            return
+        with suppress(RuntimeError):  # The window may have closed since.
+            cursors[0].visible = True
+            _reveal_later(cursors[1:], waits)
+
+    if cursors:
+        QTimer.singleShot(_STAGE_MS, reveal)
