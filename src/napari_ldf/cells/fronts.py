@@ -9,10 +9,14 @@ from itertools import product
 import numpy as np
 
 from napari_ldf.ndimage.kernels import kernel
+from napari_ldf.ndimage.simd import prefetch
 
 _TICKS = 5  # for one pixel of level ground; a diagonal is then 7
 _NEVER = np.int32(2**31 - 1)
-_IDLE = -2
+# A bucket is a stack of pixels, in pages of a pool. A page begins with the top of the page below.
+_PAGE = 128
+# Fronts lie all over the image, so their pixels are fetched into the cache this many turns ahead.
+_AHEAD = 6
 
 
 class Fronts:
@@ -28,10 +32,10 @@ class Fronts:
         self._cost = np.pad(cost, 1)
         self._labels, self._way = np.zeros((2, *self._cost.shape), np.int32)
         self._time = (self._cost > 0) * _NEVER  # nothing arrives at a wall before time 0
-        self._links = np.full((self._cost.size, 2), _IDLE, np.int32)
         moves = np.array([*product((-1, 0, 1), repeat=cost.ndim)])
         moves = moves[np.isin(np.abs(moves).sum(axis=1), (1, 2))]  # over faces and edges
         self._offsets = moves @ np.array(self._cost.strides)
+        self._rows = np.append(0, self._offsets[moves[:, -1] == 0])
         self._lengths = np.rint(_TICKS * np.linalg.norm(moves * spacing, axis=1)).astype(np.int64)
         self.labels = self._labels[self._core]
 
@@ -45,23 +49,33 @@ class Fronts:
         sources = np.flatnonzero(np.pad(seeds != 0, 1))
         for array, values in ((self._labels, seeds[seeds != 0]), (self._time, now), (self._way, 0)):
             array.ravel()[sources] = values
-        heads = np.full(1 << int(255 * self._lengths.max()).bit_length(), -1, np.int32)
-        heads[now % len(heads)] = sources[0]
-        self._links[sources, 0] = np.append(sources[1:], -1)
-        self._links[sources, 1] = np.append(-1, sources[:-1])
+        # Each bucket's last entry in the pool. Page 0 stays empty, so 0 says that there is none.
+        tops = np.zeros(1 << int(255 * self._lengths.max()).bit_length(), np.int64)
+        pool, tops[now % len(tops)] = _stacked(sources[::-1])
         arrays = [array.ravel() for array in (self._labels, self._time, self._way, self._cost)]
-        arrays += [self._offsets, self._lengths, heads, self._links]
-        state = np.array([now, len(sources), 0])  # the time, and how many pixels wait and are done
+        arrays += [self._offsets, self._rows, self._lengths, tops]
+        # The time; how many entries wait and are done; the first free page, and the first unused.
+        state = np.array([now, len(sources), 0, 0, len(pool)])
         total = np.count_nonzero(self._cost)
         while state[1]:
             until = float(state[0] + max(stride * _TICKS, state[0] / 8, 1))
-            _advance(*arrays, state, until, far, self._crest)
+            while not _advance(*arrays, pool, state, until, far, self._crest):
+                pool = np.append(pool, np.zeros(len(pool) + len(tops) * _PAGE, np.int32))
             yield min(state[2] / total, 1.0)
 
     def beyond(self, length: float) -> np.ndarray:
         """Where no front came but over a crest, or by a path longer than `length`."""
         way = self._way[self._core]
         return (way & 1 == 1) | (way > 2 * _TICKS * length) | (self.labels == 0)
+
+
+def _stacked(pixels: np.ndarray) -> tuple[np.ndarray, int]:
+    """A pool that holds one bucket, and that bucket's top."""
+    pages, rest = divmod(len(pixels) - 1, _PAGE - 1)
+    pool = np.zeros((pages + 2, _PAGE), np.int32)
+    pool[1:, 1:] = np.resize(pixels, (pages + 1, _PAGE - 1))
+    pool[2:, 0] = np.arange(2, pages + 2) * _PAGE - 1
+    return pool.ravel(), (pages + 1) * _PAGE + 1 + rest
 
 
 @kernel
@@ -71,30 +85,40 @@ def _advance(
     way: np.ndarray,
     cost: np.ndarray,
     offsets: np.ndarray,
+    rows: np.ndarray,
     lengths: np.ndarray,
-    heads: np.ndarray,
-    links: np.ndarray,
+    tops: np.ndarray,
+    pool: np.ndarray,
     state: np.ndarray,
     until: float,
     far: int,
     crest: int,
-) -> None:
-    """Settle each pixel that is reached before `until`.
+) -> bool:
+    """Settle each pixel that is reached before `until`. Returns False if the pool is full first.
 
-    `heads` and `links` are a doubly linked list of the waiting pixels for each time. `way` is twice
-    the length of a pixel's path, plus 1 if that has crossed a crest.
+    `way` is twice the length of a pixel's path, plus 1 if that has crossed a crest.
     """
-    now, waiting, done, wrap = state[0], state[1], state[2], len(heads) - 1
-    while waiting and now < until:
-        at = heads[now & wrap]
-        if at < 0:
+    now, waiting, done, free, unused = state[0], state[1], state[2], state[3], state[4]
+    wrap, full = len(tops) - 1, len(pool) - len(offsets) * _PAGE
+    while waiting and now < until and unused <= full:
+        top = tops[now & wrap]
+        if not top:
             now += 1
             continue
-        heads[now & wrap] = links[at, 0]
-        if links[at, 0] >= 0:
-            links[links[at, 0], 1] = -1
-        links[at, 1] = _IDLE
-        waiting, done = waiting - 1, done + 1
+        at, slot, waiting = pool[top], top & (_PAGE - 1), waiting - 1
+        tops[now & wrap] = top - 1
+        if slot == 1:
+            tops[now & wrap], pool[top - 1], free = pool[top - 1], free, top - 1
+        elif slot > _AHEAD:
+            for row in rows:
+                soon = pool[top - _AHEAD] + row
+                prefetch(labels, soon)
+                prefetch(time, soon)
+                prefetch(way, soon)
+                prefetch(cost, soon)
+        if time[at] != now:  # Another front has come sooner since.
+            continue
+        done += 1
         path, label, here = way[at] | (cost[at] >= crest), labels[at], np.int64(cost[at])
         if path // 2 > far:
             continue
@@ -103,19 +127,12 @@ def _advance(
             arrival = now + (lengths[move] * (here + cost[to]) + 1) // 2
             if arrival >= time[to]:
                 continue
-            after, before = links[to, 0], links[to, 1]
-            if before == _IDLE:
-                waiting += 1
-            else:
-                if before < 0:
-                    heads[time[to] & wrap] = after
-                else:
-                    links[before, 0] = after
-                if after >= 0:
-                    links[after, 1] = before
-            first = heads[arrival & wrap]
-            links[to, 0], links[to, 1], heads[arrival & wrap] = first, -1, to
-            if first >= 0:
-                links[first, 1] = to
+            top = tops[arrival & wrap]
+            if not top or top & (_PAGE - 1) == _PAGE - 1:
+                page = free or unused
+                free, unused = (pool[free], unused) if free else (0, unused + _PAGE)
+                pool[page], top = top, page
+            pool[top + 1], tops[arrival & wrap], waiting = to, top + 1, waiting + 1
             time[to], labels[to], way[to] = arrival, label, path + 2 * lengths[move]
-    state[0], state[1], state[2] = now, waiting, done
+    state[0], state[1], state[2], state[3], state[4] = now, waiting, done, free, unused
+    return unused <= full

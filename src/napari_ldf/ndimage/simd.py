@@ -202,3 +202,17 @@ def root(typing: Any, vector: Any) -> Any:
         return _call(builder, f"llvm.sqrt.v{vector.count}f32", values[0].type, values[0])
 
     return vector(vector), lower
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring an element of a flat array into the cache. Any index is safe."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        pointer = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *[_INDEX] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.intp), lower
