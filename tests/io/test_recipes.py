@@ -72,7 +72,7 @@ def test_pieces_that_a_correction_cuts_off_become_objects_and_crumbs_go(monkeypa
     left = (labels > 0).astype(np.uint8)
     left[:, 20:50], left[10, 30] = 0, 1
     result = Result(left.shape, None, True, 1, left, (0, 0))
-    monkeypatch.setattr(edits, "segment_at_steps", lambda *_, **__: [Frame("", 1, result=result)])
+    monkeypatch.setattr(edits, "frames", lambda *_, **__: [Frame("", 1, result=result)])
     step = Click(point=(10, 5), exclude=[(10, 35)], label=255, local=True)
     assert do(labels, step, labels)[10, [5, 30, 70, 97]].tolist() == [255, 0, 256, 255]
 
