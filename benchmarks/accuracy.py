@@ -18,7 +18,7 @@ from skimage.segmentation import find_boundaries
 import napari_ldf
 from benchmarks.datasets import Case, DataSet, load_sets
 from benchmarks.measures import dice, object_f1
-from benchmarks.recipes import RECIPES, bright, distance_watershed
+from benchmarks.recipes import RECIPES, bright, objects
 from benchmarks.tables import cells, markdown, publish
 
 OURS = "napari-ldf"
@@ -44,12 +44,14 @@ def score_engine(case: Case, data: DataSet, settings: dict, overlays: Path | Non
     return scores
 
 
-def score_recipe(name: str, case: Case, data: DataSet) -> dict:
+def score_recipe(name: str, case: Case, data: DataSet) -> dict[str, dict]:
+    """The recipe's Dice, and the F1 of each way to make objects of its result."""
     truth, mask = case.truth, case.mask
     region = RECIPES[name](bright(case.image, data.polarity), mask)
-    scores = {DICE: dice(region, truth, mask)}
+    scores = {name: {DICE: dice(region, truth, mask)}}
     if "objects" in data.tasks:
-        scores[F1] = object_f1(distance_watershed(region, data.spacing), truth, mask)
+        for way, labels in objects(region, data.spacing).items():
+            scores[f"{name}, {way}"] = {F1: object_f1(labels, truth, mask)}
     return scores
 
 
@@ -106,8 +108,8 @@ def main() -> None:
         for case in data.cases:
             found = {OURS: score_engine(case, data, dict(options.set), options.overlays)}
             each_image.append([f"{data.name}/{case.name}", *map(found[OURS].get, scores)])
-            if not options.no_recipes:
-                found |= {name: score_recipe(name, case, data) for name in RECIPES}
+            for name in () if options.no_recipes else RECIPES:
+                found |= score_recipe(name, case, data)
             for method, values in found.items():
                 for measure, value in values.items():
                     scores[measure][method][data.name].append(value)

@@ -70,12 +70,19 @@ def components(region: np.ndarray) -> np.ndarray:
     return ndimage.label(region, np.ones((3,) * region.ndim))[0]
 
 
-def distance_watershed(region: np.ndarray, spacing: Sequence[float] | None = None) -> np.ndarray:
-    """Objects of 20 pixels or more, cut apart between the peaks of the smoothed distance map."""
+def objects(region: np.ndarray, spacing: Sequence[float] | None = None) -> dict[str, np.ndarray]:
+    """The filled regions of 20 pixels or more, as they are and after each watershed."""
     labels = components(ndimage.binary_fill_holes(region))
-    region = (labels > 0) & (np.bincount(labels.ravel()) >= 20)[labels]
-    distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(region, spacing), 2)
-    peaks = feature.peak_local_max(distance * region, min_distance=5, exclude_border=False)
+    labels[(np.bincount(labels.ravel()) < 20)[labels]] = 0
+    distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(labels, spacing), 2)
+    cut = {f"watershed {gap}": _watershed(labels > 0, distance, gap) for gap in (5, 10, 20)}
+    return {"no watershed": labels, **cut}
+
+
+def _watershed(region: np.ndarray, distance: np.ndarray, gap: int) -> np.ndarray:
+    """Cut between the peaks of the distance that lie `gap` pixels apart, or in separate regions."""
+    parts = components(region)
+    peaks = feature.peak_local_max(distance, min_distance=gap, exclude_border=False, labels=parts)
     markers = np.zeros(region.shape, np.int32)
     markers[*peaks.T] = np.arange(1, len(peaks) + 1)
     return segmentation.watershed(-distance, markers, mask=region)
