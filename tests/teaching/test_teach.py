@@ -2,11 +2,12 @@ import dask.array
 import numpy as np
 import pytest
 from materials import agreement, coloured, grey, noise, regions, strokes_on, textured
+from scipy import ndimage
 
 from napari_ldf import Model, Settings, samples, segment, segment_steps, teach, teach_steps, tune
 from napari_ldf.model import TooFewClasses
 from napari_ldf.result import drain, finish
-from napari_ldf.teaching import examples, views
+from napari_ldf.teaching import examples, perceptrons, views
 from napari_ldf.teaching.strokes import strokes_from
 
 TRUTH, OTHER = regions(), regions(seed=1)
@@ -100,6 +101,36 @@ def test_a_blank_frame_is_empty_at_any_exposure(gain):
     assert segment(gain * grey(np.ones_like(TRUTH), 1), model=model).count == 0
 
 
+def spots(contrast, sigma, seed, grain=0):
+    """Sparse discs on a shaded background."""
+    y, x = np.mgrid[:192, :192]
+    truth = np.hypot(y % 64 - 32, x % 64 - 32) < 9
+    rough = ndimage.gaussian_filter(noise(truth.shape, 1, seed), grain)
+    return 100 + contrast * truth + x / 20 + sigma * rough / rough.std(), truth
+
+
+@pytest.fixture(scope="module")
+def clean():
+    image, truth = spots(200, 1, 0)
+    return teach(image, np.where(np.indices(truth.shape)[0] % 16 == 0, 1 + truth, 0))
+
+
+@pytest.mark.parametrize("gain", [1, 0.03])
+def test_a_far_noisier_image_is_not_taken_for_a_blank_one(clean, gain):
+    image, truth = spots(200, 10, 1)
+    assert agreement(segment(gain * image, model=clean).labels > 0, truth) > 0.99
+
+
+@pytest.mark.parametrize("gain", [0.2, 1, 5])
+@pytest.mark.parametrize("grain", [0, 1])
+def test_shading_and_coarse_noise_are_no_objects(clean, gain, grain):
+    assert segment(gain * spots(0, 1 + grain, 1, grain)[0], model=clean).count == 0
+
+
+def test_faint_debris_in_a_negative_control_is_not_stretched_into_objects(clean):
+    assert segment(spots(10, 1, 1)[0], model=clean).count == 0
+
+
 def test_the_same_strokes_give_the_same_model_on_any_number_of_threads(model, monkeypatch):
     image, results = np.tile(coloured(OTHER), (3, 3, 1)), []
     for threads in "1", "3":
@@ -191,6 +222,29 @@ def test_tuning_carries_to_another_image(sign, polarity):
     assert (settings.polarity, settings.min_size) == (polarity, 9)
     found, truth = segment(sign * 40.0 * other.image + 900, **settings).labels > 0, other.truth > 0
     assert (found & truth).sum() / (found | truth).sum() > 0.85
+
+
+def test_examples_that_the_button_finds_carry_to_another_stain():
+    def stained(seed, stain, glass):
+        grains = samples.grains(seed=seed)
+        image = np.where(grains.truth[..., None] > 0, stain, glass)
+        return image + noise(image.shape, 8, seed), grains.truth
+
+    image, truth = stained(0, (150, 80, 50), (200, 200, 230))
+    other, wanted = stained(1, (30, 40, 200), (250, 200, 90))
+    result = segment(other, **tune(image, truth * (truth <= 5)))
+    assert agreement(result.labels > 0, wanted > 0) > 0.999
+
+
+def test_a_mixed_model_has_the_weighted_mean_of_the_log_odds():
+    random = np.random.default_rng(0)
+    fitted, levels = random.normal(size=(2, 9, 32)), [random.normal(size=(5, 1, 3, 7)).astype("f4")]
+    fitted, slopes = fitted.astype("f4"), random.normal(size=5)
+    before, after = (
+        np.diff(perceptrons.log_odds(levels, each), axis=0)[0]
+        for each in (fitted, perceptrons.mixed(fitted, slopes, 0.3))
+    )
+    assert np.allclose(after, 0.7 * before + 0.3 * np.tensordot(slopes, levels[0], 1), atol=1e-3)
 
 
 @pytest.mark.parametrize("complete", [False, True])

@@ -222,10 +222,11 @@ def _lesson(spacing: Any, image: Any, strokes: Any, objects: Any, mask: Any) -> 
         raise ValueError(f"the strokes have shape {shape}, but must have no colour axis")
     image = channels.with_channels(image, len(shape))
     channels.check_spatial(image[..., 0], spacing)
-    strokes = labels.get("strokes")
+    strokes, outlines = labels.get("strokes"), False
     if objects is not None:
         painted = None if strokes is None else read_strokes(strokes)
         objects = read_labels(labels["objects"], "objects")
+        outlines = painted is None or not painted.any()
         strokes = example_strokes(image, objects, painted, spacing, check_mask(mask, shape))
     ndim = 3 if len(shape) == 3 and min(shape) > 1 else 2
-    return Lesson(image, strokes, check_mask(mask, shape), Stack(shape, spacing, ndim))
+    return Lesson(image, strokes, check_mask(mask, shape), Stack(shape, spacing, ndim), outlines)

@@ -67,8 +67,8 @@ def judge(image: Array, shape: tuple[int, ...], settings: Settings) -> Whole:
     model = settings.model
     assert model is not None
     stack = Stack(shape, settings.spacing, model.ndim)
-    own = exposure.measure(stack.sample(image), model.balance, model.exposures)
-    low, high = exposure.grey_range(own, model.exposures)
+    own = exposure.measure(sample := stack.sample(image), model.balance, model.exposures)
+    low, high = exposure.grey_range(own, model.exposures, sample, model.balance)
     return Whole(model, stack, (high, low) if model.dark else (low, high))
 
 

@@ -24,12 +24,13 @@ _PAINTED, _UNMARKED, _PROBED = 512, 768, 48
 
 
 class Lesson(NamedTuple):
-    """One image with its channels last, and its strokes."""
+    """One image with its channels last, and its strokes, which may be made from `outlines`."""
 
     image: Array
     strokes: Array
     mask: Array | None
     stack: Stack
+    outlines: bool = False
 
 
 class Examples(NamedTuple):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_ldf.model import Exposure
+from napari_ldf.ndimage.resampling import block_mean
 from napari_ldf.teaching.channels import grey_of
 
 _TAIL, _CLASS_TAIL = 0.002, 0.01
@@ -17,7 +18,12 @@ _TAIL, _CLASS_TAIL = 0.002, 0.01
 _NARROWER, _NEAR, _SAME_NOISE = 0.8, 0.08, 1.25
 # Below this share of the taught images' range over noise, an image is taken to be blank.
 _BLANK = 0.25
-_SAMPLES = 2**15
+# Within these multiples of their noise it is exposed like them, so faint things in it are debris.
+_SAME_GAIN = 0.5, 1.5
+# Any other image may only be noisier. It shows objects if its strongest curvatures are this many
+# times their upper quartile (2.7 in Gaussian noise of any grain), or this many times its noise.
+_OVER_USUAL, _OVER_NOISE = 4.0, 35.0
+_SAMPLES, _NARROWEST = 2**15, 48
 
 
 def measure(
@@ -53,7 +59,7 @@ def measure(
 def _of_trios(trios: np.ndarray) -> Exposure | None:
     """From medians of three pixels in a row, which leave out hot and dead ones. None if flat."""
     a, b, c = trios
-    medians = np.sort(np.clip(a, np.minimum(b, c), np.maximum(b, c)))
+    medians = np.sort(_median(a, b, c))
     for tail in int(_TAIL * len(medians)), 0:
         if len(medians) and (low := medians[tail]) < (high := medians[-1 - tail]):
             # The smaller differences alone: edges come and go with the objects.
@@ -92,8 +98,10 @@ def lender(own: Exposure, taught: Sequence[Exposure]) -> Exposure | None:
     return nearest if nearest is not None and distance(nearest) < _NEAR else None
 
 
-def grey_range(own: Exposure, taught: Sequence[Exposure]) -> tuple[float, float]:
-    """The lowest and highest grey value that count."""
+def grey_range(
+    own: Exposure, taught: Sequence[Exposure], planes: np.ndarray, balance: Sequence[float]
+) -> tuple[float, float]:
+    """The lowest and highest grey value that count, for `planes` whose exposure is `own`."""
     if (other := lender(own, taught)) is not None:
         return other.low, other.high
     noisiest = max(taught, key=lambda each: each.noise / (each.high - each.low), default=own)
@@ -101,6 +109,26 @@ def grey_range(own: Exposure, taught: Sequence[Exposure]) -> tuple[float, float]
     span = gain * (noisiest.high - noisiest.low)
     if own.high - own.low >= _BLANK * span or not noisiest.ranges:
         return own.low, own.high
+    alike = _SAME_GAIN[0] < gain < _SAME_GAIN[1]
+    if not alike and _shows_objects(grey_of(planes, balance), own.noise):
+        return own.low, own.high
     # All that is known of a blank image's gain is its noise. It gets the first class's level.
     low = (own.low + own.high) / 2 - gain * (sum(noisiest.ranges[0]) / 2 - noisiest.low)
     return low, low + span
+
+
+def _shows_objects(grey: np.ndarray, noise: float) -> bool:
+    """Whether anything stands out from the noise. Second differences do not see shading."""
+    rows = _median(grey[..., :-2], grey[..., 1:-1], grey[..., 2:])
+    if min(rows.shape[1:]) < _NARROWEST:
+        return False
+    blocks = block_mean(rows.astype(np.float32), (1, 4, 4))[:, :-1, :-1]  # Whole blocks only.
+    bends = np.abs(2 * blocks[..., 4:-4] - blocks[..., :-8] - blocks[..., 8:])
+    if not (bends := bends[np.isfinite(bends)]).size:
+        return False
+    usual, strongest = np.quantile(bends, (0.75, 1 - _TAIL))
+    return bool(strongest > min(_OVER_USUAL * usual, _OVER_NOISE * noise))
+
+
+def _median(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    return np.clip(a, np.minimum(b, c), np.maximum(b, c))

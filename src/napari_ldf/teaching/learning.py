@@ -18,6 +18,7 @@ from napari_ldf.teaching.examples import (
     windows_of,
 )
 from napari_ldf.teaching.fitting import fitted
+from napari_ldf.teaching.leaning import leaning
 
 
 def learn(
@@ -33,9 +34,8 @@ def learn(
     painted = dict.fromkeys(window.lesson for window in windows)
     samples = {n: lessons[n].stack.sample(lessons[n].image) for n in painted}
     balance = balance_of([*samples.values()])
-    own = {number: exposure.measure(sample, balance) for number, sample in samples.items()}
     greys = [painted_greys(lessons[window.lesson], window, balance) for window in windows]
-    ranges, exposures, dark = _exposed(own, windows, greys)
+    ranges, exposures, dark = _exposed(samples, balance, windows, greys)
     parts = []
     for number, window in enumerate(windows):
         lesson, (low, high) = lessons[window.lesson], ranges[window.lesson]
@@ -45,6 +45,8 @@ def learn(
     classes = _check(examples.classes, " on pixels that have a value")
     yield Frame("Learning the classes", 0.5)
     weights, widths = fitted(examples)
+    if all(lessons[number].outlines for number in painted):
+        weights = leaning(weights, examples)
     plain = {n: "background" if n == BACKGROUND else f"class {n}" for n in classes}
     return Model.checked(
         classes=classes, names=[names.get(n) or plain[n] for n in classes],
@@ -85,9 +87,13 @@ def _check(painted: np.ndarray, where: str) -> list[int]:
 
 
 def _exposed(
-    own: dict[int, Exposure], windows: Sequence[Window], greys: Sequence[np.ndarray]
+    samples: dict[int, np.ndarray],
+    balance: Sequence[float],
+    windows: Sequence[Window],
+    greys: Sequence[np.ndarray],
 ) -> tuple[dict[int, tuple[float, float]], list[Exposure], bool]:
     """Each image's grey range, the exposures to keep, and whether the objects are dark."""
+    own = {number: exposure.measure(sample, balance) for number, sample in samples.items()}
     ranges: dict[int, tuple[float, float]] = {}
     taught: list[Exposure] = []
     levels, numbers = [], []
@@ -96,7 +102,8 @@ def _exposed(
         mine = [n for n, window in enumerate(windows) if window.lesson == number]
         values = np.concatenate([greys[n] for n in mine])
         classes = np.concatenate([windows[n].classes for n in mine])[known := np.isfinite(values)]
-        low, high = ranges[number] = exposure.grey_range(own[number], taught)
+        ranges[number] = exposure.grey_range(own[number], taught, samples[number], balance)
+        low, high = ranges[number]
         if (low, high) == (own[number].low, own[number].high):
             taught.append(exposure.with_classes(own[number], values[known], classes))
         levels.append((values[known] - low) / (high - low))

@@ -52,6 +52,17 @@ def fit(
     return np.stack(parallel_map(member, range(_MEMBERS)))
 
 
+def mixed(perceptrons: np.ndarray, slopes: np.ndarray, share: float) -> np.ndarray:
+    """Perceptrons of two classes, a `share` of whose log-odds is ``features @ slopes`` instead."""
+    count, features = len(perceptrons), len(slopes)
+    found = np.concatenate([perceptrons, np.zeros_like(perceptrons[:1])])
+    found[:-1, features + 1 :] *= (1 - share) * (count + 1) / count
+    # One hidden unit passes the positive sums, and one the negative.
+    found[-1, :features, :2] = np.outer(slopes, (1, -1))
+    found[-1, -2, :2] = np.multiply(share * (count + 1), (1, -1))
+    return found
+
+
 def likeliest(examples: np.ndarray, perceptrons: np.ndarray) -> np.ndarray:
     """The class, from 0, for each row of features."""
     level = np.ascontiguousarray(examples.T)[:, None, None]
