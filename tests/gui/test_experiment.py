@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog
 from skimage.color import hed2rgb
 
 from napari_ldf import Recipe
+from napari_ldf.gui.panels.controls import plain_number
 from napari_ldf.io import save_recipe
 
 
@@ -185,3 +186,11 @@ def test_cells_grow_in_view_on_the_displayed_channel_and_can_be_stopped(model, t
     model.press(model.playback.stop)
     wait_until(lambda: panel.cells.value is False)
     assert layer_of(model, "cells") is None
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(131168.0, "131168"), (9999.7, "10000"), (-12345.6, "-12346"), (0.123456, "0.1235")],
+)
+def test_large_numbers_are_written_in_full(value, text):
+    assert plain_number(value, 4) == text

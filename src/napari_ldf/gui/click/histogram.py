@@ -7,6 +7,8 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
+from napari_ldf.gui.panels.controls import plain_number
+
 # Okabe and Ito's colours, which show on both themes and to colour-blind eyes.
 _COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00")
 
@@ -56,7 +58,7 @@ class HistogramPlot(QWidget):
         for x in across(self.fields["thresholds"]):
             painter.drawLine(QPointF(x, 0), QPointF(x, height))
         below, flags = QRectF(0, height, width, line), Qt.AlignmentFlag
-        painter.drawText(below, flags.AlignLeft, f"{grey[0]:.4g}")
+        painter.drawText(below, flags.AlignLeft, plain_number(grey[0], 4))
         painter.drawText(below, flags.AlignHCenter, "grey value")
-        painter.drawText(below, flags.AlignRight, f"{grey[-1]:.4g}")
+        painter.drawText(below, flags.AlignRight, plain_number(grey[-1], 4))
         painter.end()

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_ldf.gui.experiment.features import colours_of
 from napari_ldf.gui.layers.live import OUTLINE
+from napari_ldf.gui.panels.controls import plain_number
 
 _BINS, _MARGIN, _GRIP = 40, 8, 7
 
@@ -92,4 +93,4 @@ class RangeHistogram(QWidget):
             painter.fillRect(QRectF(x - 1.5, 0, 3, floor), QColor(OUTLINE))
         below = QRectF(0, floor, self.width(), self.height() - floor)
         for value, side in zip(self.extent, ("AlignLeft", "AlignRight"), strict=True):
-            painter.drawText(below, getattr(Qt.AlignmentFlag, side), f"{value:.4g}")
+            painter.drawText(below, getattr(Qt.AlignmentFlag, side), plain_number(value, 4))

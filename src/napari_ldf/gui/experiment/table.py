@@ -13,7 +13,7 @@ from napari_ldf.gui.experiment.ranges import RangePanel
 from napari_ldf.gui.labels.store import HUGE
 from napari_ldf.gui.layers.coordinates import look_at, view_slice_of
 from napari_ldf.gui.layers.drawings import of_object
-from napari_ldf.gui.panels.controls import DropDown, column, plain_label, row, short_unit
+from napari_ldf.gui.panels.controls import DropDown, column, plain_label, plain_number, row, short_unit
 from napari_ldf.measuring.planes import Columns
 
 _ROOT = QModelIndex()
@@ -47,7 +47,7 @@ class _Model(QAbstractTableModel):
         if role != Qt.ItemDataRole.DisplayRole:
             return None
         value = list(self.columns.values())[index.column()][index.row()]
-        return f"{value:.6g}" if isinstance(value, np.floating) else str(value)
+        return plain_number(float(value), 6) if isinstance(value, np.floating) else str(value)
 
     def headerData(self, section: int, orientation: Any, role: int = 0) -> Any:
         if role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal:

@@ -31,6 +31,11 @@ def short_unit(unit: str) -> str:
     return {"pixel": "px", "unknown": "units"}.get(unit, unit)
 
 
+def plain_number(value: float, digits: int) -> str:
+    """With so many significant digits, but a large number in full: 131168, not 1.312e+05."""
+    return f"{value:.0f}" if 10**digits - 1 <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
 def button(text: str, tip: str, pressed: Callable[[], Any] | None = None) -> QPushButton:
     made = QPushButton(text)
     made.setToolTip(tip)
