@@ -16,7 +16,7 @@ _FEW_PATCHES = 18
 # Where a pixel's own values tell the classes apart by this many spreads, little else is needed.
 _CLEAR_GAP = 3.0
 # How much all features of some kinds may shift together from one image to the next.
-_DRIFTS = {("grey",): 0.09, ("grain", "texture"): 0.24, ("grain",): 0.24}
+_DRIFTS = {("grey",): 0.09, ("grain", "texture"): 0.24, ("grain",): 0.24, ("colour grain",): 0.3}
 _COLOUR_DRIFT, _WINDOW_DRIFT, _MOST_WINDOW_DRIFTS = 0.05, 0.4, 16
 # All blends together count as much as this share of one class.
 _BLENDS, _BLEND_WEIGHT = 1024, 0.75

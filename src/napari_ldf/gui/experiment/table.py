@@ -13,7 +13,14 @@ from napari_ldf.gui.experiment.ranges import RangePanel
 from napari_ldf.gui.labels.store import HUGE
 from napari_ldf.gui.layers.coordinates import look_at, view_slice_of
 from napari_ldf.gui.layers.drawings import of_object
-from napari_ldf.gui.panels.controls import DropDown, column, plain_label, plain_number, row, short_unit
+from napari_ldf.gui.panels.controls import (
+    DropDown,
+    column,
+    plain_label,
+    plain_number,
+    row,
+    short_unit,
+)
 from napari_ldf.measuring.planes import Columns
 
 _ROOT = QModelIndex()
