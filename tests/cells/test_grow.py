@@ -111,8 +111,11 @@ def test_rings_and_cytoplasm():
     assert not rings(movie, 3, axes="TYX")[1].any()
 
 
-def test_the_box_filter_agrees_with_scipy():
-    array = np.random.default_rng(0).random((5, 20, 30))
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("planes", [1, 5, 16, 17, 50])
+def test_the_box_filter_agrees_with_scipy(planes, order, monkeypatch):
+    monkeypatch.setattr("napari_ldf.cells.filters._STRIP_BYTES", 1)
+    array = np.random.default_rng(0).random((planes, 20, 30)).copy(order)
     assert (dilate(array, 6, (3, 1, 2)) == ndimage.maximum_filter(array, (5, 13, 7))).all()
 
 

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_ldf.ndimage.kernels import parallel_map
+
+_STRIP_BYTES = 2**20
+
 
 def dilate(array: np.ndarray, radius: float, spacing: Sequence[float]) -> np.ndarray:
     """The maximum over a box."""
@@ -17,9 +21,27 @@ def erode(array: np.ndarray, radius: float, spacing: Sequence[float]) -> np.ndar
 
 
 def _over_box(pick: Any, array: np.ndarray, radius: float, spacing: Sequence[float]) -> np.ndarray:
-    """Each pass doubles the box's side, by comparing the flat array with itself shifted."""
+    """In strips, whose many passes stay in the processor's cache."""
     reach = [min(round(radius / step), n) for step, n in zip(spacing, array.shape, strict=True)]
-    padded = np.pad(array, np.transpose([reach, reach]), "edge")
+    rows, out = (
+        max(_STRIP_BYTES // array[0].nbytes, 8 * reach[0], 1),
+        np.empty_like(array, order="C"),
+    )
+
+    def strip(start: int) -> None:
+        low, high = start - reach[0], min(start + rows, len(array)) + reach[0]
+        pads = np.transpose([reach, reach])
+        pads[0] = max(-low, 0), max(high - len(array), 0)
+        part = array[max(low, 0) : high]
+        out[start : start + rows] = _in_padded(pick, np.pad(part, pads, "edge"), reach)
+
+    parallel_map(strip, range(0, len(array), rows))
+    return out
+
+
+def _in_padded(pick: Any, padded: np.ndarray, reach: Sequence[int]) -> np.ndarray:
+    """Each pass doubles the box's side, by comparing the flat array with itself shifted."""
+    padded = np.ascontiguousarray(padded)
     now, then, size = padded.ravel(), np.empty(padded.size, padded.dtype), padded.size
     for half, stride in zip(reach, padded.strides, strict=True):
         side = 1
@@ -29,7 +51,7 @@ def _over_box(pick: Any, array: np.ndarray, radius: float, spacing: Sequence[flo
             side, size = side + more, size - shift
             pick(now[:size], now[shift : shift + size], out=then[:size])
             now, then = then, now
-    return now.reshape(padded.shape)[tuple(map(slice, array.shape))]
+    return now.reshape(padded.shape)[tuple(map(slice, padded.shape - 2 * np.array(reach)))]
 
 
 def over_blocks(pick: Any, array: np.ndarray, factors: Sequence[int]) -> np.ndarray:
