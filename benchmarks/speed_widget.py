@@ -189,7 +189,7 @@ def first_use():
 def main(quick: bool = False) -> None:
     size = 1024 if quick else 2048
     (few, centres), (many, _) = discs(size, 10), discs(size, 71)
-    bench = Bench(1 if quick else 3)
+    bench = Bench(1 if quick else 7)
     bench.show(few)
     bench.ui.segment()  # The first layer of each kind also compiles napari's shaders.
     shown, panned = "Python call + showing the layers", "panning"
