@@ -242,9 +242,10 @@ def test_a_mixed_model_has_the_weighted_mean_of_the_log_odds():
     fitted, slopes = fitted.astype("f4"), random.normal(size=5)
     before, after = (
         np.diff(perceptrons.log_odds(levels, each), axis=0)[0]
-        for each in (fitted, perceptrons.mixed(fitted, slopes, 0.3))
+        for each in (fitted, perceptrons.mixed(fitted, slopes, 2, 0.3))
     )
-    assert np.allclose(after, 0.7 * before + 0.3 * np.tensordot(slopes, levels[0], 1), atol=1e-3)
+    line = np.tensordot(slopes, levels[0], 1) + 2
+    assert np.allclose(after, 0.7 * before + 0.3 * line, atol=1e-3)
 
 
 @pytest.mark.parametrize("complete", [False, True])

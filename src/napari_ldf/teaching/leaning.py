@@ -21,7 +21,8 @@ _GAIN = 4.0
 
 def leaning(fitted: np.ndarray, examples: Examples) -> np.ndarray:
     """Perceptrons of two classes, mixed with the network's views that agree with the examples."""
-    views = np.flatnonzero(examples.kinds["kind"] == "object")[::2]  # The others are seams.
+    # The others are seams, and a volume's wider means across its planes.
+    views = np.flatnonzero(examples.kinds["kind"] == "object")[::2]
     found, inside = examples.painted[:, views] > 0, examples.classes > BACKGROUND
     agreements = found[inside].mean(axis=0) - found[~inside].mean(axis=0)
     if not (share := float(np.interp(agreements.max(), _AGREEMENTS, (0, _MOST_SHARE)))):
@@ -29,4 +30,10 @@ def leaning(fitted: np.ndarray, examples: Examples) -> np.ndarray:
     best = views[agreements >= agreements.max() - _AS_WELL]
     slopes = np.zeros(len(examples.kinds), np.float32)
     slopes[best] = _GAIN / len(best)
-    return perceptrons.mixed(fitted, slopes, share)
+    # The network may draw wider or narrower outlines than the user. A class's weights add up to
+    # the root of its area.
+    areas = examples.weights * np.bincount(inside, examples.weights)[1 * inside]
+    odds = (examples.painted * slopes).sum(axis=1)
+    outside = areas[~inside].sum() / areas.sum()
+    level = np.quantile(odds, outside, weights=areas, method="inverted_cdf")
+    return perceptrons.mixed(fitted, slopes, -level, share)

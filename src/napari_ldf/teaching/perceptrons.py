@@ -52,13 +52,13 @@ def fit(
     return np.stack(parallel_map(member, range(_MEMBERS)))
 
 
-def mixed(perceptrons: np.ndarray, slopes: np.ndarray, share: float) -> np.ndarray:
-    """Perceptrons of two classes, a `share` of whose log-odds is ``features @ slopes`` instead."""
+def mixed(perceptrons: np.ndarray, slopes: np.ndarray, bias: float, share: float) -> np.ndarray:
+    """Perceptrons of two classes, a `share` of whose log-odds is ``features @ slopes + bias``."""
     count, features = len(perceptrons), len(slopes)
     found = np.concatenate([perceptrons, np.zeros_like(perceptrons[:1])])
     found[:-1, features + 1 :] *= (1 - share) * (count + 1) / count
     # One hidden unit passes the positive sums, and one the negative.
-    found[-1, :features, :2] = np.outer(slopes, (1, -1))
+    found[-1, : features + 1, :2] = np.outer(np.append(slopes, bias), (1, -1))
     found[-1, -2, :2] = np.multiply(share * (count + 1), (1, -1))
     return found
 
