@@ -14,7 +14,7 @@ from skimage.filters import threshold_sauvola
 from skimage.segmentation import chan_vese
 
 from benchmarks.datasets import load_sets
-from benchmarks.tables import HEADER, comparison, markdown, publish, seconds
+from benchmarks.tables import HEADER, comparison, in_turns, markdown, publish, seconds
 from napari_ldf import samples, segment
 
 
@@ -39,19 +39,13 @@ def bytes_a_pixel(image):
 def against_peers(images, size):
     for name, image in images.items():
         large = sized(image, size)
-        ours = seconds(partial(segment, large), 7)
-        peer = seconds(partial(sauvola, large), 3)
-        yield comparison(
-            f"{name}, {size}², against Sauvola",
-            ours,
-            peer,
-            "<= 0.75",
-        )
+        ours, peer = in_turns(partial(segment, large), partial(sauvola, large), rounds=3)
+        yield comparison(f"{name}, {size}², against Sauvola", ours, peer, "<= 0.75")
         if name in ("vessels", "coins"):
             mixture = seconds(partial(segment, large, operator="gmm"))
             yield comparison(f"{name}, gmm against the default", mixture, ours, "<= 10")
             small = sized(image, 512)
-            times = seconds(partial(segment, small), 7), seconds(partial(chan_vese, small), 1)
+            times = in_turns(partial(segment, small), partial(chan_vese, small))
             yield comparison(f"{name}, 512², against chan_vese", *times, "<= 0.02")
 
 

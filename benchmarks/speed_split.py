@@ -3,13 +3,11 @@
 python -m benchmarks.speed_split
 """
 
-import timeit
-
 import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
 
-from benchmarks.tables import markdown, publish
+from benchmarks.tables import in_turns, markdown, publish
 from napari_ldf import samples, segment
 
 
@@ -26,7 +24,7 @@ def compare(sample: samples.Sample, copies: tuple[int, ...]) -> list[object]:
         lambda: segment(image, spacing=spacing, split=True),
         lambda: watershed(-ndimage.distance_transform_edt(region, spacing), markers, mask=region),
     )
-    plain, split, peer = (1000 * min(timeit.repeat(job, number=1, repeat=3)) for job in jobs)
+    plain, split, peer = (1000 * each for each in in_turns(*jobs, rounds=3))
     size = " x ".join(map(str, image.shape))
     return [size, round(split - plain), round(peer), (split - plain) / peer]
 

@@ -23,6 +23,12 @@ def seconds(job: Callable[[], object], repeats: int = 3) -> float:
     return min(timeit.repeat(job, number=1, repeat=repeats))
 
 
+def in_turns(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each job's shortest time. They take turns, so a slow spell of the machine hits them alike."""
+    times = [[seconds(job, 2) for job in jobs] for _ in range(rounds)]
+    return [min(each) for each in zip(*times, strict=True)]
+
+
 def comparison(work: str, ours: float, peer: float, target: str) -> list[str]:
     """A row for `HEADER`, from times in seconds."""
     return [work, f"{ours * 1000:.1f} ms", f"{peer * 1000:.1f} ms", f"{ours / peer:.3g}", target]
