@@ -75,14 +75,13 @@ def objects(region: np.ndarray, spacing: Sequence[float] | None = None) -> dict[
     labels = components(ndimage.binary_fill_holes(region))
     labels[(np.bincount(labels.ravel()) < 20)[labels]] = 0
     distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(labels, spacing), 2)
-    cut = {f"watershed {gap}": _watershed(labels > 0, distance, gap) for gap in (5, 10, 20)}
+    cut = {f"watershed {gap}": _watershed(labels, distance, gap) for gap in (5, 10, 20)}
     return {"no watershed": labels, **cut}
 
 
-def _watershed(region: np.ndarray, distance: np.ndarray, gap: int) -> np.ndarray:
-    """Cut between the peaks of the distance that lie `gap` pixels apart, or in separate regions."""
-    parts = components(region)
+def _watershed(parts: np.ndarray, distance: np.ndarray, gap: int) -> np.ndarray:
+    """Cut between the peaks of the distance that lie `gap` pixels apart, or in separate `parts`."""
     peaks = feature.peak_local_max(distance, min_distance=gap, exclude_border=False, labels=parts)
-    markers = np.zeros(region.shape, np.int32)
+    markers = np.zeros(parts.shape, np.int32)
     markers[*peaks.T] = np.arange(1, len(peaks) + 1)
-    return segmentation.watershed(-distance, markers, mask=region)
+    return segmentation.watershed(-distance, markers, mask=parts > 0)

@@ -3,13 +3,12 @@
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import tifffile
 
-from benchmarks.tables import HEADER, markdown, publish
+from benchmarks.tables import HEADER, in_turns, markdown, publish
 from napari_ldf import samples
 
 COMMAND = [sys.executable, "-m", "napari_ldf.cli", "segment", "--quiet"]
@@ -25,29 +24,26 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
 """
 
 
-def best_times(commands, repeats):
-    """The shortest time of each command, which gets a new output folder. They take turns."""
-    times = np.empty((repeats, len(commands)))
-    for repeat, number in np.ndindex(times.shape):
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            subprocess.run([*commands[number], "--output", Path(folder, "out")], check=True)
-            times[repeat, number] = time.perf_counter() - start
-    return times.min(axis=0).tolist()
+def job(folder, *command):
+    """Running a command, each time with a new output folder inside `folder`."""
+    return lambda: subprocess.run(
+        [*command, "--output", Path(tempfile.mkdtemp(dir=folder), "out")], check=True
+    )
 
 
 def main(quick: bool = False) -> None:
     image = samples.grains().image
-    count, repeats = (20, 2) if quick else (100, 3)
+    count, rounds = (20, 2) if quick else (100, 3)
     with tempfile.TemporaryDirectory() as folder:
         small, batch = Path(folder, "small.tif"), Path(folder, "batch")
         tifffile.imwrite(small, image[:256, :256])
         batch.mkdir()
         for number in range(count):
             tifffile.imwrite(batch / f"{number:03}.tif", np.roll(image, 7 * number, axis=0))
-        best_times([[*COMMAND, small]], 1)  # fills the compiled cache
-        one = best_times([[*COMMAND, small], IMPORTS], repeats)
-        many = best_times([[*COMMAND, batch], [sys.executable, "-c", LOOP, batch]], repeats)
+        single, loop = job(folder, *COMMAND, small), job(folder, sys.executable, "-c", LOOP, batch)
+        single()  # fills the compiled cache
+        one = in_turns(single, job(folder, *IMPORTS), rounds=rounds)
+        many = in_turns(job(folder, *COMMAND, batch), loop, rounds=rounds)
     size = " x ".join(map(str, image.shape))
     rows = [
         ("Command line, one 256 x 256 file", *one, "importing numba, SciPy and tifffile", 2),

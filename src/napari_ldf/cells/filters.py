@@ -23,10 +23,8 @@ def erode(array: np.ndarray, radius: float, spacing: Sequence[float]) -> np.ndar
 def _over_box(pick: Any, array: np.ndarray, radius: float, spacing: Sequence[float]) -> np.ndarray:
     """In strips, whose many passes stay in the processor's cache."""
     reach = [min(round(radius / step), n) for step, n in zip(spacing, array.shape, strict=True)]
-    rows, out = (
-        max(_STRIP_BYTES // array[0].nbytes, 8 * reach[0], 1),
-        np.empty_like(array, order="C"),
-    )
+    rows = max(_STRIP_BYTES // array[0].nbytes, 8 * reach[0], 1)
+    out = np.empty_like(array, order="C")
 
     def strip(start: int) -> None:
         low, high = start - reach[0], min(start + rows, len(array)) + reach[0]
